@@ -1,0 +1,1 @@
+"""teascout tells a tea estate which leaves are sick, where, with no network."""

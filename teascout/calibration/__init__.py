@@ -1,0 +1,1 @@
+"""INT8 scales, thresholds, confidence, and the measurement of accuracy."""

@@ -1,0 +1,1 @@
+"""Types, formats and array maths that every other layer shares."""

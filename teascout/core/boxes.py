@@ -1,0 +1,49 @@
+"""Geometry of boxes, given as rows of x1, y1, x2, y2."""
+
+import numpy as np
+
+
+def areas(boxes_xyxy: np.ndarray) -> np.ndarray:
+    return (boxes_xyxy[..., 2] - boxes_xyxy[..., 0]) * (boxes_xyxy[..., 3] - boxes_xyxy[..., 1])
+
+
+def longest_sides(boxes_xyxy: np.ndarray) -> np.ndarray:
+    return (boxes_xyxy[..., 2:] - boxes_xyxy[..., :2]).max(-1)
+
+
+def intersections(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
+    """Shared area of each pair: (len(a), len(b))."""
+    a, b = a_xyxy.T[:, :, None], b_xyxy.T[:, None]
+    sides = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
+    return sides[0] * sides[1]
+
+
+def ious(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
+    """Intersection over union of each pair: (len(a), len(b)); 0 for two empty boxes."""
+    shared = intersections(a_xyxy, b_xyxy)
+    return shared / np.maximum(areas(a_xyxy)[:, None] + areas(b_xyxy) - shared, 1e-12)
+
+
+def corners(boxes_xywh: np.ndarray) -> np.ndarray:
+    """Centre and size to x1, y1, x2, y2."""
+    centres, halves = boxes_xywh[..., :2], boxes_xywh[..., 2:4] / 2
+    return np.concatenate([centres - halves, centres + halves], -1)
+
+
+def enclosing(points_xy: np.ndarray) -> np.ndarray:
+    return np.concatenate([points_xy.min(0), points_xy.max(0)])
+
+
+def suppress(boxes_xyxy: np.ndarray, scores: np.ndarray, max_iou: float) -> np.ndarray:
+    """Non-maximum suppression: indices of the boxes kept, best first."""
+    order = np.argsort(-scores, kind="stable")
+    ordered = boxes_xyxy[order]
+    apart = ious(ordered, ordered) <= max_iou
+    np.fill_diagonal(apart, False)
+    alive = np.ones(len(order), bool)
+    kept = []
+    while alive.any():
+        best = int(alive.argmax())
+        kept.append(best)
+        alive &= apart[best]
+    return order[kept]

@@ -1,0 +1,1 @@
+"""The device: sources, the daemon and its health."""

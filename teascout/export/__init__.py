@@ -1,0 +1,1 @@
+"""Trained networks and forests, turned into a bundle."""

@@ -1,0 +1,1 @@
+"""The log, and what an estate learns from it."""

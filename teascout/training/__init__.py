@@ -1,0 +1,1 @@
+"""Networks, losses, augmentation and forest growing. Needs the `train` extra."""

@@ -1,0 +1,42 @@
+"""Random changes of light and focus, and how often each example is drawn."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import cv2
+import numpy as np
+
+_LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
+
+
+def relit(image_bgr: np.ndarray, rng: np.random.Generator, strength: float = 1.0) -> np.ndarray:
+    """Another camera on another day: white balance, saturation, exposure and tone curve."""
+    saturation = np.exp(rng.uniform(-0.5, 0.3) * strength)
+    grey = np.tile([0.114, 0.587, 0.299], (3, 1))
+    mix = saturation * np.eye(3) + (1 - saturation) * grey + rng.normal(0, 0.03 * strength, (3, 3))
+    gains = np.exp(strength * (rng.uniform(-0.4, 0.35) + rng.normal(0, [0.12, 0.03, 0.07])))
+    curve = (_LEVELS * gains).clip(0, 1) ** np.exp(rng.uniform(-0.3, 0.3) * strength)
+    return cv2.LUT(cv2.transform(image_bgr, mix), (255 * curve).round().astype(np.uint8)[None])
+
+
+def refocused(image_bgr: np.ndarray, rng: np.random.Generator, most_blur_px: float) -> np.ndarray:
+    """Softened, sharpened as phones do, or left alone."""
+    choice = rng.random()
+    if choice > 0.5:
+        return image_bgr
+    soft = cv2.GaussianBlur(image_bgr, (0, 0), rng.uniform(0.4, most_blur_px))
+    if choice < 0.25:
+        return soft
+    amount = rng.uniform(0.3, 1.2)
+    return cv2.addWeighted(image_bgr, 1 + amount, soft, -amount, 0)
+
+
+def evened_chances(*groupings: Sequence[Hashable]) -> np.ndarray:
+    """Chances of drawing each item that go half way, in ratio, to making the groups equal."""
+    chances = np.ones(len(groupings[0]))
+    for groups in groupings:
+        totals: Counter[Hashable] = Counter()
+        for group, chance in zip(groups, chances, strict=True):
+            totals[group] += chance
+        chances /= np.sqrt([totals[group] for group in groups])
+    return chances / chances.sum()

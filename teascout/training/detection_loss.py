@@ -1,0 +1,85 @@
+"""YOLOv5's loss, extended to leaves that have no name and regions that have no answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as bce
+from torchvision.ops import complete_box_iou_loss
+
+from teascout.core.heads import anchor_grid
+from teascout.training.examples import DOUBTFUL, UNBOXED
+from teascout.training.networks.detector import STRIDES
+from teascout.training.presets import DetectorRecipe
+
+BOX_GAIN = 0.05
+MAX_ANCHOR_RATIO = 4.0  # the head cannot stretch an anchor further
+LEVEL_BALANCE = (4.0, 1.0, 0.4)
+UNBOXED_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Which anchor of which picture answers for which leaf; all of one length."""
+
+    pictures: Tensor
+    anchors: Tensor
+    boxes_xyxy: Tensor
+    labels: Tensor
+
+
+class DetectionLoss:
+    def __init__(self, anchors_wh: np.ndarray, side_px: int, recipe: DetectorRecipe) -> None:
+        self._grid = torch.from_numpy(anchor_grid(side_px, STRIDES, anchors_wh))
+        self._recipe = recipe
+        strides = self._grid[:, 2]
+        self._anchor_weights = (side_px / 640) ** 2 * sum(
+            balance * (strides == stride) / (strides == stride).sum()
+            for stride, balance in zip(STRIDES, LEVEL_BALANCE, strict=True)
+        )
+
+    def __call__(self, outputs: list[Tensor], leaves: Tensor) -> Tensor:
+        """Sum over detectors. `leaves` has rows of picture index, x1, y1, x2, y2, label."""
+        self._grid = self._grid.to(leaves.device)
+        self._anchor_weights = self._anchor_weights.to(leaves.device)
+        assignment = self.assign(leaves)
+        return torch.stack([self._loss(raw, assignment) for raw in outputs]).sum()
+
+    def assign(self, leaves: Tensor) -> Assignment:
+        """A leaf goes to anchors of a like shape in its own cell and the two nearest beside it."""
+        grid, boxes = self._grid, leaves[:, 1:5]
+        centres, sizes = (boxes[:, 2:] + boxes[:, :2]) / 2, boxes[:, 2:] - boxes[:, :2]
+        dx, dy = ((centres[:, k, None] / grid[:, 2] - grid[:, k] - 0.5).abs() for k in (0, 1))
+        near = (torch.maximum(dx, dy) < 1) & (torch.minimum(dx, dy) <= 0.5)
+        leaf, anchor = near.nonzero(as_tuple=True)
+        fits = (sizes[leaf] / grid[anchor, 3:]).log().abs().amax(1) < np.log(MAX_ANCHOR_RATIO)
+        leaf, anchor = leaf[fits], anchor[fits]
+        return Assignment(leaves[leaf, 0].long(), anchor, boxes[leaf], leaves[leaf, 5].long())
+
+    def _loss(self, raw: Tensor, assigned: Assignment) -> Tensor:
+        weights = self._anchor_weights.repeat(len(raw), 1)
+        known = assigned.labels != DOUBTFUL
+        weights[assigned.pictures[~known], assigned.anchors[~known]] = 0
+        pictures, anchors = assigned.pictures[known], assigned.anchors[known]
+        labels = assigned.labels[known]
+        weights[pictures, anchors] = self._anchor_weights[anchors]
+
+        chosen, grid = raw[pictures, anchors], self._grid[anchors]
+        centres = (2 * chosen[:, :2].sigmoid() - 0.5 + grid[:, :2]) * grid[:, 2:3]
+        halves = 2 * chosen[:, 2:4].sigmoid() ** 2 * grid[:, 3:]
+        boxes = torch.cat([centres - halves, centres + halves], 1)
+        box_losses = complete_box_iou_loss(boxes, assigned.boxes_xyxy[known])
+
+        leafness = torch.zeros_like(weights).flatten()
+        overlaps = (1 - box_losses.detach()).clamp(min=0)
+        leafness.scatter_reduce_(0, pictures * raw.shape[1] + anchors, overlaps, "amax")
+        leaf_loss = bce(raw[..., 4], leafness.view_as(weights), weights, reduction="sum") / len(raw)
+
+        # An unboxed leaf is of no class: a class score is the chance that a person would box it so.
+        classes = labels[:, None] == torch.arange(raw.shape[2] - 5, device=raw.device)
+        class_losses = bce(chosen[:, 5:], classes.float(), reduction="none").mean(1)
+        trust = torch.where(labels == UNBOXED, UNBOXED_WEIGHT, 1.0)
+        each = BOX_GAIN * box_losses + self._recipe.class_gain * class_losses
+        matched_loss = len(STRIDES) * (each * trust).sum() / trust.sum().clamp(min=1)
+        return matched_loss + self._recipe.leaf_gain * leaf_loss

@@ -1,0 +1,75 @@
+"""Training the detectors."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from teascout.core.heads import AnchorDecoder
+from teascout.core.metrics import Found, Truth, average_precisions
+from teascout.core.preprocess import letterbox
+from teascout.training.anchors import fit_anchors
+from teascout.training.detection_loss import DetectionLoss
+from teascout.training.examples import DOUBTFUL, Example
+from teascout.training.loop import Task, fit
+from teascout.training.mosaic import Mosaics
+from teascout.training.networks.detector import STRIDES, Detectors
+from teascout.training.presets import Recipe
+
+ANCHOR_PICTURES = 200
+
+
+def train_detectors(
+    network: Detectors,
+    train: list[Example],
+    simulated: list[Example],
+    val: list[Example],
+    recipe: Recipe,
+    checkpoint: Path,
+    device: str,
+) -> None:
+    mosaics = Mosaics(train, simulated, recipe.detector)
+    if (network.anchors_wh == 1).all():  # a network that starts from a bundle keeps its own
+        _, leaves = _draw_batch(mosaics, np.random.default_rng(recipe.seed), ANCHOR_PICTURES)
+        boxes = leaves[leaves[:, 5] != DOUBTFUL, 1:5]
+        anchors = fit_anchors(boxes[:, 2:] - boxes[:, :2], recipe.seed)
+        network.anchors_wh.copy_(torch.from_numpy(anchors))
+    anchors = network.anchors_wh.cpu().numpy()
+    decoder = AnchorDecoder(recipe.detector.size_px, STRIDES, anchors)
+
+    def validate(averaged: nn.Module) -> str:
+        found: dict[str, list[Found]] = {name: [] for name in network.members}
+        for example in val:
+            square, scale = letterbox(example.image_bgr(), recipe.detector.size_px)
+            outputs = averaged(torch.from_numpy(square[None]).to(device))
+            for name, raw in zip(found, outputs, strict=True):
+                leaves = decoder(raw[0].cpu().numpy(), min_score=0.01)
+                scores = leaves.scores * leaves.class_scores.max(1)
+                found[name].append(
+                    Found(leaves.boxes_xyxy / scale, leaves.class_scores.argmax(1), scores)
+                )
+        truths = [
+            Truth(
+                np.array([leaf.box_xyxy for leaf in example.leaves]).reshape(-1, 4),
+                np.array([leaf.label for leaf in example.leaves], int),
+            )
+            for example in val
+        ]
+        return "val mAP50 " + ", ".join(
+            f"{name} {np.mean(list(average_precisions(results, truths).values())):.3f}"
+            for name, results in found.items()
+        )
+
+    loss = DetectionLoss(anchors, mosaics.side_px, recipe.detector)
+    task = Task("detectors", len(train), partial(_draw_batch, mosaics), loss, validate)
+    fit(network, task, recipe.detector.schedule, checkpoint, recipe.seed, device)
+
+
+def _draw_batch(
+    mosaics: Mosaics, rng: np.random.Generator, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    pictures, leaves = zip(*(mosaics.draw(rng) for _ in range(size)), strict=True)
+    numbered = [np.insert(rows, 0, index, axis=1) for index, rows in enumerate(leaves)]
+    return np.stack(pictures), np.concatenate(numbered)

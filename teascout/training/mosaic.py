@@ -1,0 +1,129 @@
+"""Training pictures for the detectors: photos turned, scaled and tiled, with leaves pasted on."""
+
+import cv2
+import numpy as np
+
+from teascout.core.boxes import areas, enclosing
+from teascout.core.leaf_art import Sprite, moved, paste, placement
+from teascout.core.preprocess import PAD_GREY, resize
+from teascout.training.augment import evened_chances, refocused, relit
+from teascout.training.examples import DOUBTFUL, Example, cut_out
+from teascout.training.presets import DetectorRecipe
+
+MIN_SIDE_PX = 5
+MIN_VISIBLE = 0.55
+MAX_CUTOUTS = 4000
+
+_Placed = tuple[np.ndarray, int]  # an outline on the canvas, and its label
+
+
+class Mosaics:
+    def __init__(
+        self, examples: list[Example], simulated: list[Example], recipe: DetectorRecipe
+    ) -> None:
+        self._examples, self._simulated, self._recipe = examples, simulated, recipe
+        self.side_px = max(64, round(recipe.size_px * recipe.window_share / 32) * 32)
+        main_labels = [e.leaves[0].label if e.leaves else DOUBTFUL for e in examples]
+        self._chances = evened_chances([e.scene for e in examples], main_labels)
+        self._cutouts: list[tuple[Sprite, int]] = []
+        scenes = []
+        for index in np.random.default_rng(0).permutation(len(examples)):
+            if not recipe.pasted_leaves or len(self._cutouts) >= MAX_CUTOUTS:
+                break
+            image = examples[index].image_bgr()
+            for leaf in examples[index].leaves:
+                if leaf.traced:
+                    self._cutouts.append((cut_out(image, leaf), leaf.label))
+                    scenes.append((examples[index].scene, leaf.label))
+        self._cutout_chances = evened_chances(scenes, [label for _, label in self._cutouts])
+
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A picture, and its leaves as rows of x1, y1, x2, y2, label."""
+        side = self.side_px
+        canvas = np.empty((side, side, 3), np.uint8)
+        cuts = 0
+        if rng.random() < self._recipe.mosaic_share:
+            cuts = 1 if rng.random() < 0.75 else 2
+        xs, ys = (_cut_points(rng, side, cuts) for _ in range(2))
+        placed: list[tuple[np.ndarray, int, np.ndarray]] = []
+        for row in range(cuts + 1):
+            for column in range(cuts + 1):
+                cell = np.array([xs[column], ys[row], xs[column + 1], ys[row + 1]])
+                placed += [(*leaf, cell) for leaf in self._fill(canvas, cell, rng)]
+        under_pastes = len(placed)
+        if self._cutouts and rng.random() < 0.6:
+            count = rng.integers(1, self._recipe.pasted_leaves * (cuts + 1) + 1)
+            whole = np.array([0, 0, side, side])
+            placed += [(*self._paste(canvas, rng, cuts), whole) for _ in range(count)]
+        return refocused(canvas, rng, 0.9), _visible_boxes(placed, under_pastes, side)
+
+    def _fill(self, canvas: np.ndarray, cell: np.ndarray, rng: np.random.Generator) -> list[_Placed]:
+        if self._simulated and rng.random() < self._recipe.simulated_share:
+            example = self._simulated[rng.integers(len(self._simulated))]
+        else:
+            example = self._examples[rng.choice(len(self._examples), p=self._chances)]
+        size, cell_size = np.array([example.width, example.height]), cell[2:] - cell[:2]
+        scale = cell_size.max() / size.max() / rng.uniform(0.5, 1.1)
+        stretch = np.exp(rng.uniform(-0.25, 0.25))
+        scale_xy = scale * np.array([stretch * rng.choice([-1, 1]), 1 / stretch])
+        angle = 0.0
+        if self._recipe.free_rotation:
+            angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.normal(0, 0.15)
+        slack = np.maximum(size - cell_size / scale, 0) / 2 + 0.08 * size
+        matrix = placement(size / 2 + rng.uniform(-slack, slack), cell_size / 2, angle, scale_xy)
+
+        source = example.image_bgr(halved=bool(scale < 0.6))
+        if scale < 0.35:  # warping alone would alias
+            source = resize(source, *np.maximum(size * scale * 1.3, 1).astype(int))
+        from_source = matrix * [*(size / source.shape[1::-1]), 1]
+        source = relit(source, rng)
+        canvas[cell[1] : cell[3], cell[0] : cell[2]] = cv2.warpAffine(
+            source, from_source, cell_size.tolist(), borderValue=(PAD_GREY,) * 3
+        )
+        return [(moved(leaf.hull_xy, matrix) + cell[:2], leaf.label) for leaf in example.leaves]
+
+    def _paste(self, canvas: np.ndarray, rng: np.random.Generator, cuts: int) -> _Placed:
+        sprite, label = self._cutouts[rng.choice(len(self._cutouts), p=self._cutout_chances)]
+        size = np.array(sprite.pixels_bgr.shape[1::-1])
+        length = self.side_px * np.exp(rng.uniform(np.log(0.2), np.log(0.7))) / (1 + 0.6 * cuts)
+        scale = min(length / size.max(), 1.3) * np.exp(rng.uniform(-0.15, 0.15, 2))
+        small = np.maximum((size * scale).astype(int), 2)
+        sprite = Sprite(
+            relit(resize(sprite.pixels_bgr, *small), rng, 0.8), sprite.outline_xy * (small / size)
+        )
+        target = rng.uniform(0.05, 0.95, 2) * self.side_px
+        matrix = placement(small / 2, target, rng.uniform(0, 2 * np.pi), [rng.choice([-1, 1]), 1])
+        outline = paste(canvas, sprite, matrix)
+        return target + (outline - target) * 1.04, label  # people box a little loosely
+
+
+def _cut_points(rng: np.random.Generator, side: int, cuts: int) -> list[int]:
+    inner = (np.arange(1, cuts + 1) + rng.uniform(-0.3, 0.3, cuts)) * side / (cuts + 1)
+    return [0, *inner.astype(int).tolist(), side]
+
+
+def _visible_boxes(
+    placed: list[tuple[np.ndarray, int, np.ndarray]], under_pastes: int, side: int
+) -> np.ndarray:
+    """Box what shows of each leaf; one that is mostly cut off or covered becomes doubtful."""
+    rows = []
+    covered = np.zeros((side, side), np.uint8)
+    for index in reversed(range(len(placed))):
+        outline, label, cell = placed[index]
+        whole = enclosing(outline)
+        x1, y1, x2, y2 = whole.reshape(2, 2).clip(cell[:2], cell[2:]).round().astype(int).ravel()
+        if min(x2 - x1, y2 - y1) < MIN_SIDE_PX:
+            continue
+        mask = np.zeros((y2 - y1, x2 - x1), np.uint8)
+        cv2.fillPoly(mask, [(outline - (x1, y1)).round().astype(np.int32)], 1)
+        showing = mask & ~covered[y1:y2, x1:x2]
+        if index >= under_pastes:
+            covered[y1:y2, x1:x2] |= mask
+        area = cv2.contourArea(outline.astype(np.float32))
+        visible = cv2.countNonZero(showing) / max(area, 1)
+        if visible > 0.2:
+            x, y, width, height = cv2.boundingRect(showing)
+            box = [x1 + x, y1 + y, x1 + x + width, y1 + y + height]
+            rows.append([*box, label if visible >= MIN_VISIBLE else DOUBTFUL])
+    boxes = np.array(rows, np.float32).reshape(-1, 5)
+    return boxes[areas(boxes) >= MIN_SIDE_PX**2]

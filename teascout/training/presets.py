@@ -1,0 +1,117 @@
+"""Training recipes. `paper` follows the two papers; `field` keeps their scheme and tunes inside it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Schedule(_Settings):
+    epochs: int = Field(ge=1)
+    batch: int = Field(ge=2)
+    optimizer: Literal["sgd", "adamw"]
+    learning_rate: float
+    weight_decay: float
+
+
+class DetectorRecipe(_Settings):
+    attention: tuple[Literal["cbam", "gam", "plain"], ...] = ("cbam", "gam")
+    width: Literal["n", "s"] = "n"
+    activation: Literal["relu", "silu"]
+    shared_backbone: str | None = None  # a timm name; without it each has its own CSP backbone
+    frozen_stages: int = 0
+    size_px: int = Field(ge=64, multiple_of=32)
+    window_share: float = 1.0  # training pictures may be smaller than size_px, at the same scale
+    mosaic_share: float
+    free_rotation: bool = False
+    pasted_leaves: int = 0  # at most, a picture
+    simulated_share: float = 0.0
+    leaf_gain: float = 1.0  # weights of the losses, beside 0.05 for boxes
+    class_gain: float = 0.025
+    schedule: Schedule
+
+
+class ClassifierRecipe(_Settings):
+    backbone: str | None = None  # a timm name; without it, the paper's CNN on hue and saturation
+    frozen_stages: int = 0
+    size_px: int = Field(ge=32)
+    average_share: float = 0.5  # hybrid pooling's p: 0 is max pooling, 1 is average pooling
+    strong_augmentation: bool = False
+    simulated_share: float = 0.0
+    schedule: Schedule
+
+
+class ForestRecipe(_Settings):
+    trees: int = 100
+    views: int = 1  # augmented copies of each leaf that the trees see
+    nests: int = 170
+    iterations: int = 300
+
+
+class Recipe(_Settings):
+    preset: str
+    seed: int = 0
+    pretrained: bool = True
+    segmenter: str | None = None  # a SAM 2 model on Hugging Face
+    photos_a_scene: int | None = None  # longer bursts are thinned evenly
+    detector: DetectorRecipe
+    classifier: ClassifierRecipe
+    forest: ForestRecipe = ForestRecipe()
+
+
+PRESETS = {
+    "paper": Recipe(
+        preset="paper",
+        detector=DetectorRecipe(
+            activation="silu",
+            size_px=640,
+            mosaic_share=1.0,
+            schedule=Schedule(
+                epochs=250, batch=8, optimizer="sgd", learning_rate=0.01, weight_decay=5e-4
+            ),
+        ),
+        classifier=ClassifierRecipe(
+            size_px=150,
+            schedule=Schedule(
+                epochs=30, batch=32, optimizer="adamw", learning_rate=1e-3, weight_decay=0.01
+            ),
+        ),
+    ),
+    "field": Recipe(
+        preset="field",
+        segmenter="facebook/sam2.1-hiera-tiny",
+        photos_a_scene=10,
+        detector=DetectorRecipe(
+            activation="relu",
+            shared_backbone=MOBILENET,
+            frozen_stages=3,
+            size_px=320,
+            window_share=0.8,
+            mosaic_share=0.4,
+            free_rotation=True,
+            pasted_leaves=4,
+            simulated_share=0.03,
+            leaf_gain=2.5,
+            class_gain=0.12,
+            schedule=Schedule(
+                epochs=200, batch=16, optimizer="adamw", learning_rate=2e-3, weight_decay=0.05
+            ),
+        ),
+        classifier=ClassifierRecipe(
+            backbone=MOBILENET,
+            frozen_stages=3,
+            size_px=128,
+            strong_augmentation=True,
+            simulated_share=0.04,
+            schedule=Schedule(
+                epochs=30, batch=32, optimizer="adamw", learning_rate=1e-3, weight_decay=0.05
+            ),
+        ),
+        forest=ForestRecipe(views=4),
+    ),
+}
