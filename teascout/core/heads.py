@@ -1,12 +1,13 @@
 """A detector's raw output to boxes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from teascout.core.boxes import suppress
 from teascout.core.detections import Detections
+from teascout.core.manifest import DetectorSpec, Manifest
 
 MAX_IOU = 0.45
 MAX_CANDIDATES = 1000
@@ -41,4 +42,12 @@ class AnchorDecoder:
         centres = (2 * values[:, :2] - 0.5 + grid[:, :2]) * grid[:, 2:3]
         halves = 2 * values[:, 2:4] ** 2 * grid[:, 3:]
         boxes = np.concatenate([centres - halves, centres + halves], 1)
-        return Detections(boxes, values[:, 4], values[:, 5:])[suppress(boxes, values[:, 4], MAX_IOU)]
+        return Detections(boxes, values[:, 4], values[:, 5:])[
+            suppress(boxes, values[:, 4], MAX_IOU)
+        ]
+
+
+def decoder_for(
+    spec: DetectorSpec, manifest: Manifest
+) -> Callable[[np.ndarray, float], Detections]:
+    return AnchorDecoder(manifest.detector_px, spec.head.strides, np.array(spec.head.anchors_wh))

@@ -27,7 +27,7 @@ class Task:
     samples_an_epoch: int
     draw_batch: Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
     loss: Callable[[Any, Tensor], Tensor]  # of the network's output and the drawn targets
-    validate: Callable[[nn.Module], str]  # figures for the person watching
+    validate: Callable[[Any], str]  # figures for the person watching
 
 
 class _Batches(Dataset):
@@ -68,10 +68,14 @@ def fit(
 
     remaining = range(rates.last_epoch, total)
     workers = 0 if device == "cpu" else min(12, torch.get_num_threads())
-    batches = DataLoader(_Batches(task, schedule.batch, seed), None, sampler=remaining, num_workers=workers)
+    batches = DataLoader(
+        _Batches(task, schedule.batch, seed), None, sampler=remaining, num_workers=workers
+    )
     losses = []
     network.train()
-    for step, (inputs, targets) in enumerate(track(batches, task.name, len(remaining)), remaining.start):
+    for step, (inputs, targets) in enumerate(
+        track(batches, task.name, len(remaining)), remaining.start
+    ):
         torch.manual_seed(seed * 1_000_003 + step)
         loss = task.loss(network(inputs.to(device)), targets.to(device))
         optimizer.zero_grad()
@@ -91,7 +95,9 @@ def fit(
         if epoch % math.ceil(schedule.epochs / VALIDATIONS) == 0 or epoch == schedule.epochs:
             with torch.inference_mode():
                 figures = task.validate(average.module)
-            say(f"{task.name}, epoch {epoch}/{schedule.epochs}: loss {np.mean(losses):.3f}, {figures}")
+            say(
+                f"{task.name}, epoch {epoch}/{schedule.epochs}: loss {np.mean(losses):.3f}, {figures}"
+            )
             losses.clear()
     network.load_state_dict(average.module.state_dict())
     network.eval()

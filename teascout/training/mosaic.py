@@ -57,7 +57,9 @@ class Mosaics:
             placed += [(*self._paste(canvas, rng, cuts), whole) for _ in range(count)]
         return refocused(canvas, rng, 0.9), _visible_boxes(placed, under_pastes, side)
 
-    def _fill(self, canvas: np.ndarray, cell: np.ndarray, rng: np.random.Generator) -> list[_Placed]:
+    def _fill(
+        self, canvas: np.ndarray, cell: np.ndarray, rng: np.random.Generator
+    ) -> list[_Placed]:
         if self._simulated and rng.random() < self._recipe.simulated_share:
             example = self._simulated[rng.integers(len(self._simulated))]
         else:

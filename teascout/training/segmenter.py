@@ -77,8 +77,12 @@ class Segmenter:
         boxed, unboxed = [], []
         if len(boxes_px):
             boxes = torch.tensor(boxes_px[None], dtype=torch.float32, device=self.device)
-            out = self._model(image_embeddings=embeddings, input_boxes=boxes, multimask_output=False)
-            for logits, quality in zip(out.pred_masks[0, :, 0], out.iou_scores[0, :, 0], strict=True):
+            out = self._model(
+                image_embeddings=embeddings, input_boxes=boxes, multimask_output=False
+            )
+            for logits, quality in zip(
+                out.pred_masks[0, :, 0], out.iou_scores[0, :, 0], strict=True
+            ):
                 mask = _mask(logits)
                 covered |= mask
                 boxed.append(_outline_of(mask, float(quality)))

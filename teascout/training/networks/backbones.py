@@ -69,7 +69,9 @@ class MobileBackbone(nn.Module):
 @torch.no_grad()
 def _absorb_normalisation(source: Any) -> None:
     """Make the first layer take raw BGR, so that no pass over the picture comes before it."""
-    mean, std = (torch.tensor(source.pretrained_cfg[k]).view(3, 1, 1) * 255 for k in ("mean", "std"))
+    mean, std = (
+        torch.tensor(source.pretrained_cfg[k]).view(3, 1, 1) * 255 for k in ("mean", "std")
+    )
     weight = source.conv_stem.weight / std
     source.bn1.running_mean += (weight * mean).sum((1, 2, 3))
     source.conv_stem.weight.copy_(weight.flip(1))

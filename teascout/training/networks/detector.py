@@ -66,7 +66,8 @@ class Detector(nn.Module):
         self.neck = PAN(inputs, widths, act)
         self.values = 5 + classes
         self.heads = nn.ModuleList(
-            self._head(width, stride, classes) for width, stride in zip(widths, STRIDES, strict=True)
+            self._head(width, stride, classes)
+            for width, stride in zip(widths, STRIDES, strict=True)
         )
 
     def _head(self, width: int, stride: int, classes: int) -> nn.Conv2d:

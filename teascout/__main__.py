@@ -1,0 +1,3 @@
+from teascout.cli.main import main
+
+main()

@@ -1,0 +1,44 @@
+"""A model's evidence about labelled photos, gathered once and judged under any thresholds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from teascout.core.bundle import Bundle
+from teascout.core.dataset import LabelledPhoto
+from teascout.core.images import read_bgr
+from teascout.core.leaf_score import Outcome, outcomes_of
+from teascout.core.manifest import Manifest
+from teascout.core.metrics import Truth
+from teascout.core.progress import track
+from teascout.inference.decision import decide
+from teascout.inference.evidence import Evidence
+from teascout.inference.quality import flaw
+from teascout.inference.scout import Scout
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    photo: LabelledPhoto
+    truth: Truth  # in pixels
+    evidence: Evidence
+
+    def outcomes(self, manifest: Manifest, names: Sequence[str]) -> list[Outcome]:
+        kept = self.evidence[self.evidence.scores >= manifest.thresholds.min_score]
+        return outcomes_of(decide(kept, manifest), self.truth, names)
+
+
+def with_thresholds(bundle: Bundle, **changes: object) -> Bundle:
+    return bundle.with_manifest(thresholds=bundle.manifest.thresholds.model_copy(update=changes))
+
+
+def observe(scout: Scout, photos: Sequence[LabelledPhoto], description: str) -> list[Observation]:
+    def one(photo: LabelledPhoto) -> Observation:
+        image = read_bgr(photo.path)
+        evidence = scout.evidence(image)
+        if flaw(image):  # the device would not assess it, so its leaves count as missed
+            evidence = evidence[evidence.scores < 0]
+        return Observation(
+            photo, Truth(photo.boxes_px(*image.shape[1::-1]), photo.classes), evidence
+        )
+
+    return list(track(scout.map(one, photos), description, len(photos)))

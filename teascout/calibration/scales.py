@@ -1,0 +1,83 @@
+"""The ranges of a bundle's tensors on real photos, from which INT8 scales follow."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import onnx
+
+from teascout.core.bundle import SCALES, Bundle
+from teascout.core.dataset import LabelledPhoto
+from teascout.core.images import read_bgr
+from teascout.core.machine import cores
+from teascout.core.precision import in_fp32
+from teascout.core.preprocess import leaf_crops, letterbox
+from teascout.core.progress import track
+from teascout.core.quantize import quantizable_convs, tensor_groups
+from teascout.inference.backends.onnxruntime import open_session
+
+CLIPPED_SHARE = 0.1  # of the pictures may have their most extreme value clipped
+
+
+class _Probe:
+    """Runs a graph and notes the extremes of each tensor that INT8 will hold."""
+
+    def __init__(self, content: bytes) -> None:
+        model = in_fp32(content)
+        graph = model.graph
+        watched = set().union(*tensor_groups(graph, quantizable_convs(graph)))
+        self._outputs = [value.name for value in graph.output]
+        exposed = {value.name for value in (*graph.input, *graph.output)}
+        graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(watched - exposed))
+        self._names = [value.name for value in graph.output]
+        self._session = open_session(model.SerializeToString(), cores())
+        self._extremes: dict[str, list[tuple[float, float]]] = {
+            name: [] for name in sorted(watched)
+        }
+
+    def __call__(self, feed: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        tensors = feed | dict(zip(self._names, self._session.run(None, feed), strict=True))
+        for name, seen in self._extremes.items():
+            seen.append((tensors[name].min(), tensors[name].max()))
+        return {name: tensors[name] for name in self._outputs}
+
+    def ranges(self) -> dict[str, list[float]]:
+        return {name: _range(np.array(seen)) for name, seen in self._extremes.items()}
+
+
+def _range(extremes: np.ndarray) -> list[float]:
+    low, high = (
+        np.quantile(extremes[:, 0], CLIPPED_SHARE),
+        np.quantile(extremes[:, 1], 1 - CLIPPED_SHARE),
+    )
+    return [round(min(float(low), 0), 5), round(float(high), 5)]
+
+
+def varied(photos: Sequence[LabelledPhoto], count: int) -> list[LabelledPhoto]:
+    """Photos from every scene and class in turn, before a second from any."""
+    seen: dict[tuple[str, frozenset[int]], int] = {}
+    turns = []
+    for photo in photos:
+        kind = (photo.scene, frozenset(photo.classes.tolist()))
+        seen[kind] = seen.get(kind, -1) + 1
+        turns.append(seen[kind])
+    return [photos[index] for index in np.argsort(turns, kind="stable")[:count]]
+
+
+def with_scales(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
+    manifest = bundle.manifest
+    probes = {name: _Probe(bundle.contents[name]) for name in manifest.graphs}
+    for photo in track(photos, "measuring ranges"):
+        image = read_bgr(photo.path)
+        feed = {"pixels": letterbox(image, manifest.detector_px)[0][None]}
+        if manifest.front:
+            feed = probes[manifest.front](feed)
+        for detector in manifest.detectors:
+            probes[detector.graph](feed)
+        for crop in leaf_crops(image, photo.boxes_px(*image.shape[1::-1]), manifest.crop_px):
+            probes[manifest.features]({"pixels": crop[None]})
+    scales = {
+        name: {"ranges": probe.ranges(), "float_layers": []} for name, probe in probes.items()
+    }
+    scaled = bundle.with_files({SCALES: json.dumps(scales).encode()})
+    return scaled.with_manifest(precisions=("int8", "fp16", "fp32"))

@@ -1,0 +1,22 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Model = Annotated[
+    Path | None,
+    typer.Option(help="A bundle. Default: the data directory's active one, else the starter."),
+]
+Backend = Annotated[
+    Literal["tensorrt", "openvino", "onnxruntime"] | None,
+    typer.Option(help="Default: the fastest that works here."),
+]
+Precision = Annotated[
+    Literal["int8", "fp16", "fp32"] | None,
+    typer.Option(help="Default: the fastest that the bundle allows."),
+]
+Format = Annotated[Literal["table", "jsonl", "csv", "geojson"], typer.Option("--format")]
+DataDir = Annotated[Path, typer.Option(help="The folder that holds the log.")]
+Data = Annotated[Path, typer.Argument(help="A labelled data set: its folder, or its YAML file.")]

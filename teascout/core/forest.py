@@ -1,0 +1,102 @@
+"""A weighted forest as flat arrays, predicted a batch at a time with numpy alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from teascout.core.arrays import StoredArrays
+
+_CHUNK = 256  # samples; their walkers fit in the processor's cache
+_STEPS_A_SWEEP = 4
+
+
+@dataclass(frozen=True, eq=False)
+class FlatForest(StoredArrays):
+    """All trees' nodes end to end. A leaf is its own child. Trees go by rising training error."""
+
+    roots: np.ndarray  # (trees,)
+    weights: np.ndarray  # (trees,) above 0
+    feature: np.ndarray  # (nodes,)
+    threshold: np.ndarray  # (nodes,) float64; a value above it goes to the second child
+    children: np.ndarray  # (nodes, 2)
+    label: np.ndarray  # (nodes,)
+    classes: np.ndarray  # scalar
+
+    def tree_votes(self, features: np.ndarray) -> np.ndarray:
+        """Each tree's class for each row: (samples, trees)."""
+        values = np.ascontiguousarray(features, np.float32)  # as scikit-learn reads them
+        chunks = [self._walk(values[at : at + _CHUNK]) for at in range(0, len(values), _CHUNK)]
+        return np.concatenate(chunks) if chunks else np.empty((0, len(self.roots)), np.intp)
+
+    def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The winning class of each row, and each class's share of the vote (samples, classes).
+
+        A tie goes to the class of the best tree that voted for one of the tied classes.
+        """
+        votes = self.tree_votes(features)
+        samples, classes = len(votes), int(self.classes)
+        cells = votes + np.arange(samples)[:, None] * classes
+        totals = np.bincount(cells.ravel(), np.tile(self.weights, samples), samples * classes)
+        leading = totals.take(cells)
+        winners = votes[np.arange(samples), leading.argmax(1)]
+        return winners, totals.reshape(samples, classes) / self.weights.sum()
+
+    @cached_property
+    def _tables(self) -> tuple[np.ndarray, ...]:
+        """Indexed by twice the node, so that adding a comparison gives the child's slot."""
+        # A float32 is above a float64 exactly when it is above that number rounded down.
+        limit = self.threshold.astype(np.float32)
+        limit = np.where(limit > self.threshold, np.nextafter(limit, np.float32(-np.inf)), limit)
+        inner = self.children[:, 0] != np.arange(len(limit))
+        doubled = (self.feature.astype(np.intp), limit, inner, self.label.astype(np.intp))
+        return 2 * self.children.ravel().astype(np.intp), *(table.repeat(2) for table in doubled)
+
+    def _walk(self, values: np.ndarray) -> np.ndarray:
+        following, feature, limit, inner, label = self._tables
+        samples, width = values.shape
+        at = np.tile(2 * self.roots.astype(np.intp), samples)
+        rows = np.arange(0, samples * width, width).repeat(len(self.roots))
+        ends, walking = at.copy(), np.arange(len(at))
+        while len(at):
+            for _ in range(_STEPS_A_SWEEP):
+                at = following.take(at + (values.take(rows + feature.take(at)) > limit.take(at)))
+            ends[walking] = at
+            going = inner.take(at).nonzero()[0]
+            at, rows, walking = at.take(going), rows.take(going), walking.take(going)
+        return label.take(ends).reshape(samples, -1)
+
+
+def flatten(
+    trees: Sequence[Any],
+    weights: Sequence[float] | np.ndarray,
+    classes: int,
+    columns: Sequence[np.ndarray] | None = None,
+    training_errors: np.ndarray | None = None,
+) -> FlatForest:
+    """Flatten fitted scikit-learn trees whose classes are indices below `classes`.
+
+    `columns` lists the features that each tree was fitted on, where that is not all of them.
+    """
+    errors = np.zeros(len(trees)) if training_errors is None else training_errors
+    order = [index for index in np.argsort(errors, kind="stable") if weights[index] > 0]
+    roots = np.cumsum([0] + [trees[index].tree_.node_count for index in order])[:-1]
+    parts = []
+    for index, root in zip(order, roots, strict=True):
+        nodes = trees[index].tree_
+        children = np.stack([nodes.children_left, nodes.children_right], 1)
+        children = np.where(children < 0, np.arange(nodes.node_count)[:, None], children)
+        feature = np.maximum(nodes.feature, 0)
+        parts.append(
+            (
+                (feature if columns is None else columns[index][feature]).astype(np.int32),
+                nodes.threshold,
+                (children + root).astype(np.int32),
+                trees[index].classes_[nodes.value[:, 0].argmax(1)].astype(np.int32),
+            )
+        )
+    feature, threshold, children, label = map(np.concatenate, zip(*parts, strict=True))
+    kept_weights = np.asarray(weights)[order]
+    return FlatForest(roots, kept_weights, feature, threshold, children, label, np.array(classes))

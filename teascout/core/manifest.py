@@ -1,0 +1,68 @@
+"""A bundle's `manifest.json`: which graphs there are, how they connect, and the thresholds."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT = 1
+
+Precision = Literal["int8", "fp16", "fp32"]
+FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]  # never a path
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class AnchorHead(_Section):
+    """Raw YOLOv5 logits, (1, anchors, 5 + classes)."""
+
+    kind: Literal["anchors"] = "anchors"
+    strides: tuple[int, ...]
+    anchors_wh: tuple[tuple[tuple[float, float], ...], ...]
+
+
+class DetectorSpec(_Section):
+    name: str
+    graph: FileName
+    head: AnchorHead
+    weight: float = Field(1.0, gt=0)  # in fusion; only the ratios matter
+
+
+class Thresholds(_Section):
+    """How evidence becomes an answer. `calibrate` fits these; the defaults are cautious."""
+
+    min_score: float = Field(0.3, gt=0, lt=1)
+    detector_share: Share = 0.3  # of the class evidence; the rest is the forest's
+    # Logistic model of being right, over: 1, forest's vote, detectors' class score, fused score.
+    confidence_weights: tuple[float, float, float, float] = (-4.0, 4.0, 2.0, 1.0)
+    min_confidence: Share = 0.5
+    max_unknown_vote: Share = 0.35
+    max_novelty: float = 2.0
+    min_leaf_px: int = 32
+
+
+class Manifest(_Section):
+    format: int = FORMAT
+    name: str
+    classes: tuple[str, ...] = Field(min_length=1)
+    healthy: str | None = None  # the class that is no diagnosis
+    detector_px: int
+    front: FileName | None = None  # feeds every detector; without it each takes the picture
+    detectors: tuple[DetectorSpec, ...] = Field(min_length=1)
+    crop_px: int
+    features: FileName
+    precisions: tuple[Precision, ...] = ("fp16", "fp32")  # those that may be used
+    thresholds: Thresholds = Thresholds()
+    false_alarm_rate: Share | None = None  # healthy validation leaves that got a diagnosis
+    files: dict[FileName, str] = {}  # SHA-256 of every other file
+
+    @property
+    def graphs(self) -> list[str]:
+        front = [self.front] if self.front else []
+        return [*front, *(detector.graph for detector in self.detectors), self.features]
+
+    @property
+    def healthy_index(self) -> int | None:
+        return None if self.healthy is None else self.classes.index(self.healthy)

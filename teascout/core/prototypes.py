@@ -1,0 +1,26 @@
+"""Typical feature vectors of each class: the measure of how strange a leaf is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from teascout.core.arrays import StoredArrays
+
+
+@dataclass(frozen=True, eq=False)
+class Prototypes(StoredArrays):
+    features: np.ndarray  # (prototypes, features)
+    classes: np.ndarray  # (prototypes,)
+
+    def novelty(self, features: np.ndarray) -> np.ndarray:
+        """Cosine distance from each row to the nearest prototype: 0 is familiar."""
+        return 1 - (_unit(features) @ self._directions).max(1)
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        return np.ascontiguousarray(_unit(self.features).T)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.sqrt((rows * rows).sum(1, keepdims=True) + 1e-12)

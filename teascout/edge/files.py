@@ -1,0 +1,94 @@
+"""Judging photos, folders and videos: the one path for `scan` and for `run` on a folder."""
+
+import hashlib
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from teascout.core.errors import ImageError
+from teascout.core.images import PHOTO_SUFFIXES, find_files, read_bgr
+from teascout.core.results import Result
+from teascout.core.video import VIDEO_SUFFIXES, read_video
+from teascout.inference.scout import Scout
+
+_FINGERPRINT_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    path: Path
+    image_bgr: np.ndarray
+    result: Result
+    fingerprint: str | None
+    time_s: float | None = None  # of capture, where the file says
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    path: Path
+    fingerprint: str | None
+    frame: int = 0
+    image_bgr: np.ndarray | None = None  # a video's; a photo is decoded by the lane that takes it
+
+
+def media_files(paths: Iterable[Path]) -> list[Path]:
+    """Named files as they are, and the photos and videos in named folders; each once."""
+    found = []
+    for path in paths:
+        inside = find_files(path, PHOTO_SUFFIXES | VIDEO_SUFFIXES) if path.is_dir() else [path]
+        if not inside:
+            raise ImageError(f"{path} holds no photos or videos")
+        found += inside
+    return list(dict.fromkeys(found))
+
+
+def judge_files(
+    scout: Scout,
+    files: Iterable[Path],
+    logged_frames: Callable[[str], Container[int]] | None = None,
+) -> Iterator[Judged | ImageError]:
+    """Each photo or video frame in order, or why its file was skipped.
+
+    `logged_frames` gives, for a file's fingerprint, the frames that need no second look.
+    """
+
+    def jobs() -> Iterator[_Job | ImageError]:
+        for path in files:
+            try:
+                yield from _jobs_of(path, logged_frames)
+            except ImageError as error:
+                yield error
+
+    def judge(job: _Job | ImageError) -> Judged | ImageError:
+        if isinstance(job, ImageError):
+            return job
+        try:
+            image = read_bgr(job.path) if job.image_bgr is None else job.image_bgr
+        except ImageError as error:
+            return error
+        return Judged(job.path, image, scout(image, str(job.path), job.frame), job.fingerprint)
+
+    return scout.map(judge, jobs())
+
+
+def _jobs_of(path: Path, logged_frames: Callable[[str], Container[int]] | None) -> Iterator[_Job]:
+    mark = fingerprint(path) if logged_frames else None
+    done = logged_frames(mark) if logged_frames and mark else ()
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        for frame, (_, image) in enumerate(read_video(path)):
+            if frame not in done:
+                yield _Job(path, mark, frame, image)
+    elif 0 not in done:
+        yield _Job(path, mark)
+
+
+def fingerprint(path: Path) -> str:
+    """Of name and content: a card that is moved is known again, a reused name is not."""
+    try:
+        with path.open("rb") as file:
+            size, start = path.stat().st_size, file.read(_FINGERPRINT_BYTES)
+    except OSError as error:
+        raise ImageError(f"{path}: {error.strerror}") from error
+    return hashlib.sha256(repr((path.name, size)).encode() + start).hexdigest()[:24]

@@ -1,0 +1,69 @@
+"""Torch networks to ONNX graphs."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from teascout.training.networks.classifier import Classifier
+from teascout.training.networks.detector import Detectors
+from teascout.training.networks.folding import conv_norm_pairs
+
+OPSET = 18  # TensorRT 10.3 parses up to 20
+FEATURE_MAPS = ("p3", "p4", "p5")
+
+
+def detector_graphs(network: Detectors, side_px: int) -> dict[str, onnx.ModelProto]:
+    """A graph for each detector by name, and one named `front` where they share a backbone."""
+    inputs = {"pixels": torch.zeros(1, side_px, side_px, 3, dtype=torch.uint8)}
+    graphs = {}
+    if network.front is not None:
+        graphs["front"] = _graph(network.front, inputs, FEATURE_MAPS)
+        with torch.no_grad():
+            inputs = dict(zip(FEATURE_MAPS, network.front(*inputs.values()), strict=True))
+    return graphs | {name: _graph(net, inputs, ["raw"]) for name, net in network.members.items()}
+
+
+def features_graph(network: Classifier, side_px: int) -> onnx.ModelProto:
+    crops = torch.zeros(2, side_px, side_px, 3, dtype=torch.uint8)
+    return _graph(network, {"pixels": crops}, ["features"], any_batch=True)
+
+
+def _graph(
+    network: nn.Module, inputs: dict[str, Tensor], outputs: Sequence[str], any_batch: bool = False
+) -> onnx.ModelProto:
+    _fold_batch_norms(network.eval())
+    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            network,
+            tuple(tensor.contiguous() for tensor in inputs.values()),
+            input_names=list(inputs),
+            output_names=list(outputs),
+            opset_version=OPSET,
+            dynamic_shapes=({0: torch.export.Dim("leaves")},) if any_batch else None,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    del graph.value_info[:]
+    # The exporter's notes hold stack traces, with paths of the machine that trained.
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        del part.metadata_props[:]
+    return model
+
+
+def _fold_batch_norms(network: nn.Module) -> None:
+    """Fold here, not in the exporter, so that the weights keep their names for fine-tuning."""
+    for parent, conv_name, norm_name in conv_norm_pairs(network):
+        norm = getattr(parent, norm_name)
+        setattr(parent, conv_name, fuse_conv_bn_eval(getattr(parent, conv_name), norm))
+        setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))  # timm's hold the ReLU

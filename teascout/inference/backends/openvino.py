@@ -1,0 +1,75 @@
+"""OpenVINO on the CPU: the fastest backend on x86."""
+
+import sys
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from teascout.core.errors import BackendError
+from teascout.core.files import cache_dir
+from teascout.core.machine import cores
+from teascout.core.manifest import Precision
+from teascout.inference.graphs import Graphs
+
+# Importing openvino also loads its model converter, which reports to Intel. It copes without.
+_absent: Any = None
+sys.modules.setdefault("openvino.tools.ovc", _absent)
+
+import openvino  # noqa: E402
+
+
+class OpenVinoBackend:
+    precisions: ClassVar[tuple[Precision, ...]] = ("int8", "fp32")
+    symmetric: ClassVar[bool] = False
+
+    def __init__(self, graphs: Graphs, lanes: int) -> None:
+        core = openvino.Core()
+
+        def compiled(path: Path, at_once: int) -> Any:
+            settings = {
+                "CACHE_DIR": str(cache_dir("openvino")),
+                "INFERENCE_PRECISION_HINT": "f32",  # or some CPUs would choose bfloat16
+                "ENABLE_CPU_PINNING": False,
+                "NUM_STREAMS": lanes,
+                "INFERENCE_NUM_THREADS": max(lanes, cores() // at_once),
+            }
+            try:
+                return core.compile_model(str(path), "CPU", settings)
+            except RuntimeError as error:
+                raise BackendError(f"OpenVINO cannot compile {path}: {error}") from error
+
+        self._front = compiled(graphs.front, 1) if graphs.front else None
+        self._detectors = [compiled(path, len(graphs.detectors)) for path in graphs.detectors]
+        self._features = compiled(graphs.features, 1)
+
+    def runner(self) -> "_Runner":
+        return _Runner(self._front, self._detectors, self._features)
+
+
+class _Runner:
+    def __init__(self, front: Any, detectors: list[Any], features: Any) -> None:
+        self._detectors = [model.create_infer_request() for model in detectors]
+        self._features = features.create_infer_request()
+        self._front = front.create_infer_request() if front else None
+        # The requests share tensors, so nothing is copied between graphs.
+        self._pixels = (self._front or self._detectors[0]).get_input_tensor()
+        for model, request in zip(detectors, self._detectors, strict=True):
+            for port in model.inputs:
+                shared = self._front.get_tensor(port.any_name) if self._front else self._pixels
+                request.set_tensor(port, shared)
+
+    def detect(self, square_bgr: np.ndarray) -> list[np.ndarray]:
+        self._pixels.data[:] = square_bgr
+        if self._front:
+            self._front.infer(share_outputs=True)
+        first, *others = self._detectors
+        for request in others:
+            request.start_async()
+        first.infer(share_outputs=True)
+        for request in others:
+            request.wait()
+        return [request.get_output_tensor().data.copy() for request in self._detectors]
+
+    def describe(self, crops_bgr: np.ndarray) -> np.ndarray:
+        return self._features.infer(crops_bgr, share_inputs=True)[0]

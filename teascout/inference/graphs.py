@@ -1,0 +1,52 @@
+"""A bundle's graphs in one precision, derived once and cached."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from teascout.core.bundle import SCALES, Bundle
+from teascout.core.files import cache_dir, write_atomically
+from teascout.core.manifest import Precision
+
+_DERIVATION = 1  # raise it when the same bundle would give other graphs
+
+
+@dataclass(frozen=True)
+class Graphs:
+    """ONNX files. A name is a hash of what went in, so it can key further caches."""
+
+    front: Path | None
+    detectors: tuple[Path, ...]
+    features: Path
+
+
+def derive_graphs(bundle: Bundle, precision: Precision, symmetric: bool) -> Graphs:
+    """`symmetric` picks TensorRT's dialect of INT8 over the CPU's."""
+    manifest = bundle.manifest
+
+    def derived(name: str) -> Path:
+        scales = (manifest.files[SCALES], name, symmetric) if precision == "int8" else None
+        key = hashlib.sha256(repr((_DERIVATION, manifest.files[name], scales)).encode()).hexdigest()
+        path = cache_dir("graphs") / f"{key[:24]}-{precision}.onnx"
+        if not path.exists():
+            write_atomically(path, _derive(bundle, name, precision, symmetric))
+        return path
+
+    return Graphs(
+        derived(manifest.front) if manifest.front else None,
+        tuple(derived(detector.graph) for detector in manifest.detectors),
+        derived(manifest.features),
+    )
+
+
+def _derive(bundle: Bundle, name: str, precision: Precision, symmetric: bool) -> bytes:
+    # Imported here: a warm start never needs onnx, which is slow to load.
+    from teascout.core.precision import in_fp16, in_fp32
+    from teascout.core.quantize import quantized
+
+    model = (in_fp16 if precision == "fp16" else in_fp32)(bundle.contents[name])
+    if precision == "int8":
+        scales = json.loads(bundle.contents[SCALES])[name]
+        quantized(model, scales["ranges"], scales["float_layers"], symmetric)
+    return model.SerializeToString()

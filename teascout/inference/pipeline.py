@@ -1,0 +1,112 @@
+"""The networks and the forest, joined: a picture in, evidence about each leaf out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from teascout.core.boxes import areas
+from teascout.core.bundle import FOREST, PROTOTYPES, Bundle
+from teascout.core.detections import Detections, joined
+from teascout.core.forest import FlatForest
+from teascout.core.fusion import fuse
+from teascout.core.heads import decoder_for
+from teascout.core.preprocess import crop, leaf_crops, letterbox
+from teascout.core.prototypes import Prototypes
+from teascout.inference import tiling
+from teascout.inference.backends.base import MAX_CROPS, Runner
+from teascout.inference.evidence import Evidence
+
+# A detector's box that is too weak alone still adds its vote to the other's.
+_WEAK_SHARE = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """Leaves found, and not yet classified. Fields as in Evidence."""
+
+    leaves: Detections
+    detector_scores: np.ndarray
+    detector_classes: np.ndarray
+
+    def __getitem__(self, index: np.ndarray) -> "Sightings":
+        return Sightings(
+            self.leaves[index], self.detector_scores[index], self.detector_classes[index]
+        )
+
+
+class Pipeline:
+    """Holds no state of a frame, so threads can share it, each with a runner of its own."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.manifest = manifest = bundle.manifest
+        self._decoders = [decoder_for(detector, manifest) for detector in manifest.detectors]
+        self._weights = [detector.weight for detector in manifest.detectors]
+        self._forest = FlatForest.from_bytes(bundle.contents[FOREST])
+        self._prototypes = None
+        if PROTOTYPES in bundle.contents:
+            self._prototypes = Prototypes.from_bytes(bundle.contents[PROTOTYPES])
+
+    def locate(self, runner: Runner, image_bgr: np.ndarray) -> Sightings:
+        """Find the leaves, best first, tiling a large picture."""
+        height, width = image_bgr.shape[:2]
+        parts = [self._search(runner, image_bgr, w) for w in tiling.windows(width, height)]
+        found = parts[0]
+        if len(parts) == 1 and len(found.leaves) < 2:
+            return found
+        if len(parts) > 1:
+            found = Sightings(
+                joined([part.leaves for part in parts]),
+                np.concatenate([part.detector_scores for part in parts]),
+                np.concatenate([part.detector_classes for part in parts]),
+            )
+        views = np.repeat(np.arange(len(parts)), [len(part.leaves) for part in parts])
+        return found[tiling.one_a_leaf(found.leaves.boxes_xyxy, found.leaves.scores, views)]
+
+    def classify(self, runner: Runner, image_bgr: np.ndarray, found: Sightings) -> Evidence:
+        leaves = found.leaves
+        crops = leaf_crops(image_bgr, leaves.boxes_xyxy, self.manifest.crop_px)
+        return Evidence(
+            leaves.boxes_xyxy,
+            leaves.scores,
+            leaves.class_scores,
+            found.detector_scores,
+            found.detector_classes,
+            *self.vote(runner, crops),
+        )
+
+    def vote(
+        self, runner: Runner, crops_bgr: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Evidence's `votes`, `forest_classes` and `novelty` for each crop."""
+        count, classes = len(crops_bgr), len(self.manifest.classes)
+        votes, winners, novelty = np.zeros((count, classes)), np.zeros(count, int), np.zeros(count)
+        for start in range(0, count, MAX_CROPS):
+            batch = slice(start, start + MAX_CROPS)
+            features = runner.describe(crops_bgr[batch])
+            winners[batch], shares = self._forest.predict(features)
+            votes[batch] = shares[:, :classes]
+            if self._prototypes is not None:
+                novelty[batch] = self._prototypes.novelty(features)
+        return votes, winners, novelty
+
+    def _search(self, runner: Runner, image_bgr: np.ndarray, window: np.ndarray) -> Sightings:
+        min_score = self.manifest.thresholds.min_score
+        square, scale = letterbox(crop(image_bgr, window), self.manifest.detector_px)
+        each = [
+            decode(raw[0], min_score * _WEAK_SHARE)
+            for decode, raw in zip(self._decoders, runner.detect(square[None]), strict=True)
+        ]
+        fused = fuse(each, self._weights)
+        low, high = window[[0, 1, 0, 1]], window[[2, 3, 2, 3]]
+        boxes = np.minimum(np.maximum(fused.leaves.boxes_xyxy / scale, 0) + low, high)
+        kept = (fused.leaves.scores >= min_score) & (areas(boxes) >= 1)
+        kept &= ~tiling.cut_by_seam(boxes, window, *image_bgr.shape[1::-1])
+        members = fused.members[kept]
+        scores, classes = np.zeros(members.shape), np.zeros(members.shape, int)
+        for column, own in enumerate(each):
+            if len(own):
+                index = members[:, column]
+                scores[:, column] = own.scores[index] * (index >= 0)
+                classes[:, column] = own.class_scores[index].argmax(1)
+        leaves = Detections(boxes, fused.leaves.scores, fused.leaves.class_scores)
+        return Sightings(leaves[kept], scores, classes)

@@ -1,0 +1,142 @@
+"""Training crops for the classifier."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from teascout.core.boxes import enclosing, intersections, longest_sides
+from teascout.core.leaf_art import Sprite, moved, paste, placement
+from teascout.core.preprocess import crop, leaf_crops, resize
+from teascout.training.augment import evened_chances, refocused, relit
+from teascout.training.blemishes import blemished
+from teascout.training.examples import DOUBTFUL, UNBOXED, Example
+from teascout.training.presets import ClassifierRecipe
+
+MIN_UNBOXED_PX = 70
+BLEMISHED_SHARE = 0.1
+BACKGROUND_SHARE = 0.04
+MODEL_LABELLED_SHARE = 0.27
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A leaf with enough of its surroundings to be turned."""
+
+    pixels_bgr: np.ndarray
+    hull_xy: np.ndarray
+    outline_xy: np.ndarray | None  # where the leaf can be cut out
+    label: int
+    model_labelled: bool
+    scene: str
+
+
+def patches_of(examples: list[Example], healthy: int | None, side_px: int) -> list[Patch]:
+    """Every boxed leaf; and, where `healthy` is a class, unboxed leaves presumed to be so."""
+    patches = []
+    for example in examples:
+        image = example.image_bgr()
+        for leaf in example.leaves:
+            length = longest_sides(leaf.box_xyxy)
+            label = healthy if leaf.label == UNBOXED and length >= MIN_UNBOXED_PX else leaf.label
+            if label is None or label < 0:
+                continue
+            centre = (leaf.box_xyxy[:2] + leaf.box_xyxy[2:]) / 2
+            corner = np.maximum(centre - 0.75 * length, 0).round()
+            around = crop(image, np.r_[corner, centre + 0.75 * length])
+            size = np.array(around.shape[1::-1])
+            kept = np.maximum(size * min(1, 1.6 * side_px / length), 1).astype(int)
+            hull, outline = ((xy - corner) * kept / size for xy in (leaf.hull_xy, leaf.outline_xy))
+            pixels = resize(around, *kept).copy()
+            traced = outline if leaf.traced else None
+            patches.append(Patch(pixels, hull, traced, label, leaf.label == UNBOXED, example.scene))
+    return patches
+
+
+class Crops:
+    """Draws (crop, label, whether the label is only presumed). Label `other` is no known class."""
+
+    def __init__(
+        self,
+        examples: list[Example],
+        simulated: list[Example],
+        healthy: int | None,
+        other: int,
+        recipe: ClassifierRecipe,
+    ) -> None:
+        self._examples, self._recipe, self._other = examples, recipe, other
+        self.patches = patches_of(examples, healthy, recipe.size_px)
+        self._simulated = patches_of(simulated, None, recipe.size_px)
+        presumed = np.array([patch.model_labelled for patch in self.patches])
+        self._chances = evened_chances(
+            [(patch.scene, patch.label) for patch in self.patches],
+            [(patch.label, patch.model_labelled) for patch in self.patches],
+        )
+        if presumed.any():
+            self._chances[presumed] *= MODEL_LABELLED_SHARE / self._chances[presumed].sum()
+            self._chances[~presumed] *= (1 - MODEL_LABELLED_SHARE) / self._chances[~presumed].sum()
+        self._clean = [p for p in self.patches if p.label == healthy and p.outline_xy is not None]
+
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, int, bool]:
+        if self._recipe.strong_augmentation:
+            choice = rng.random()
+            if choice < BACKGROUND_SHARE and (background := self._background(rng)) is not None:
+                return background, self._other, True
+            if choice > 1 - BLEMISHED_SHARE and self._clean:
+                patch = self._clean[rng.integers(len(self._clean))]
+                return self.view(patch, rng, damaged=True), self._other, False
+        if self._simulated and rng.random() < self._recipe.simulated_share:
+            patch = self._simulated[rng.integers(len(self._simulated))]
+        else:
+            patch = self.patches[rng.choice(len(self.patches), p=self._chances)]
+        return self.view(patch, rng), patch.label, patch.model_labelled
+
+    def view(self, patch: Patch, rng: np.random.Generator, damaged: bool = False) -> np.ndarray:
+        """The patch as a detector might box it, seen at another angle and in other light."""
+        side, strong = self._recipe.size_px, self._recipe.strong_augmentation
+        pixels = patch.pixels_bgr
+        if strong and patch.outline_xy is not None:
+            if damaged:
+                pixels = blemished(pixels, patch.outline_xy, rng)
+            if rng.random() < 0.35:  # so that the surroundings cannot give the class away
+                elsewhere = self.patches[rng.integers(len(self.patches))].pixels_bgr
+                leaf = Sprite(pixels, patch.outline_xy)
+                pixels = cv2.resize(elsewhere[: len(elsewhere) // 2 + 1], pixels.shape[1::-1])
+                paste(pixels, leaf, np.eye(2, 3))
+        free = strong and rng.random() < 0.6
+        angle = rng.uniform(0, 2 * np.pi) if free else rng.integers(4) * np.pi / 2
+        turn = placement(np.zeros(2), np.zeros(2), angle, [rng.choice([-1, 1]), 1])
+        box = enclosing(moved(patch.hull_xy, turn))
+        box += np.tile(box[2:] - box[:2], 2) * rng.normal(0, 0.05, 4).clip(-0.15, 0.15)
+        turn[:, 2] -= box[:2]
+        matrix = turn * (side / np.maximum(box[2:] - box[:2], 1))[:, None]
+        view = cv2.warpAffine(pixels, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
+        if not strong:
+            return view
+        if not patch.model_labelled and rng.random() < 0.3:
+            # Boxed leaves are the large, sharp ones; softness must not come to mean health.
+            small = int(side * rng.uniform(0.35, 0.8))
+            view = cv2.resize(resize(view, small, small), (side, side))
+        return relit(refocused(view, rng, 1.0), rng, 0.8)
+
+    def _background(self, rng: np.random.Generator) -> np.ndarray | None:
+        """A piece of a photo that holds little of any leaf, or None after a few misses."""
+        for _ in range(5):
+            example = self._examples[rng.integers(len(self._examples))]
+            size = np.array([example.width, example.height])
+            extent = size * rng.uniform(0.12, 0.4, 2)
+            corner = rng.uniform(0, size - extent)
+            box = np.r_[corner, corner + extent][None]
+            leaves = [leaf.box_xyxy for leaf in example.leaves if leaf.label != DOUBTFUL]
+            if intersections(box, np.reshape(leaves, (-1, 4))).sum() < 0.1 * extent.prod():
+                return relit(leaf_crops(example.image_bgr(), box, self._recipe.size_px)[0], rng)
+        return None
+
+
+def plain_crops(examples: list[Example], side_px: int) -> tuple[np.ndarray, np.ndarray]:
+    """The boxed leaves as the device would crop them, and their classes."""
+    boxed = [(example, leaf) for example in examples for leaf in example.leaves if leaf.label >= 0]
+    crops = [
+        leaf_crops(example.image_bgr(), leaf.box_xyxy[None], side_px) for example, leaf in boxed
+    ]
+    return np.concatenate(crops), np.array([leaf.label for _, leaf in boxed])
