@@ -1,8 +1,18 @@
-"""The log's tables. A released version is never edited: add a migration to `MIGRATIONS`."""
+"""The log's tables. A released version is never edited: add a migration to `MIGRATIONS`.
+
+Rows of `frames`, `leaves` and `events` are only ever added, in rising `sequence` for each device.
+The one later change is `CORRECT_TIMES`, which follows from `boots` and can be repeated anywhere.
+"""
 
 LOG_FILE = "log.sqlite"
+CROPS_FOLDER = "crops"
 
 _VERSION_1 = """
+CREATE TABLE state (                -- what a restart needs; local to this file, never merged
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
+
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 CREATE TABLE models (
@@ -12,10 +22,17 @@ CREATE TABLE models (
     false_alarm_rate REAL
 );
 
+CREATE TABLE boots (                -- those during which a trusted time arrived
+    device TEXT NOT NULL,
+    boot TEXT NOT NULL,
+    epoch_s REAL NOT NULL,          -- the true time at uptime 0
+    PRIMARY KEY (device, boot)
+);
+
 CREATE TABLE frames (
     key INTEGER PRIMARY KEY,        -- local to this file
     device TEXT NOT NULL,
-    sequence INTEGER NOT NULL,      -- rises on each device, whatever its clock does
+    sequence INTEGER NOT NULL,      -- rises on each device, whatever its clock does; has gaps
     boot TEXT NOT NULL,
     uptime_s REAL NOT NULL,
     time_s REAL NOT NULL,           -- of capture, since 1970 UTC
@@ -23,6 +40,7 @@ CREATE TABLE frames (
     camera TEXT NOT NULL,
     source TEXT NOT NULL,
     frame INTEGER NOT NULL,
+    count INTEGER NOT NULL DEFAULT 1, -- frames that this row stands for, all with its `reason`
     fingerprint TEXT,               -- of the file it came from, so that none is logged twice
     width INTEGER NOT NULL,
     height INTEGER NOT NULL,
@@ -31,6 +49,10 @@ CREATE TABLE frames (
     longitude REAL,
     height_m REAL,                  -- above the canopy
     height_source TEXT,
+    yaw_deg REAL,
+    pitch_deg REAL,
+    roll_deg REAL,
+    focal_35mm REAL,
     model TEXT NOT NULL REFERENCES models (id),
     backend TEXT NOT NULL,
     UNIQUE (device, sequence)
@@ -49,8 +71,8 @@ CREATE TABLE leaves (
     reason TEXT,
     opinions TEXT NOT NULL,         -- JSON: detector name to score and label
     votes TEXT NOT NULL,            -- JSON: class to share of the forest
-    track TEXT,
-    crop TEXT,                      -- path inside the data directory
+    track TEXT,                     -- the same each time one leaf is logged again; NULL for photos
+    crop TEXT,                      -- path inside the data directory; the file may be gone or empty
     ground_latitude REAL,
     ground_longitude REAL,
     ground_error_m REAL,
@@ -59,16 +81,27 @@ CREATE TABLE leaves (
 
 CREATE TABLE events (
     device TEXT NOT NULL,
-    sequence INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,      -- from the same counter as frames
     boot TEXT NOT NULL,
     uptime_s REAL NOT NULL,
     time_s REAL NOT NULL,
     clock_trusted INTEGER NOT NULL,
     kind TEXT NOT NULL,
+    camera TEXT NOT NULL DEFAULT '',
     message TEXT NOT NULL,
     PRIMARY KEY (device, sequence)
-);
+) WITHOUT ROWID;
 """
 
 # Script i takes a log from version i to version i + 1; SQLite's user_version holds the version.
 MIGRATIONS = (_VERSION_1,)
+
+# Statements that date every record made before its boot's first trusted time.
+CORRECT_TIMES = tuple(
+    f"""
+    UPDATE {table} SET clock_trusted = 1, time_s = uptime_s + (
+        SELECT epoch_s FROM boots WHERE (device, boot) = ({table}.device, {table}.boot)
+    ) WHERE NOT clock_trusted AND (device, boot) IN (SELECT device, boot FROM boots)
+    """
+    for table in ("frames", "events")
+)
