@@ -1,0 +1,22 @@
+"""Where the camera is: fixed in the config, from gpsd, or from an autopilot."""
+
+from teascout.core.geo import Pose
+from teascout.edge.positions.base import PositionError, Positions
+
+__all__ = ["PositionError", "Positions", "open_positions"]
+
+
+def open_positions(spec: str | Pose | None) -> Positions:
+    """Starts listening to `gpsd[:HOST[:PORT]]` or `mavlink:LINK`; a Pose is a fixed place."""
+    if not isinstance(spec, str):
+        return Positions(spec)
+    kind, _, rest = (part.strip() for part in spec.partition(":"))
+    if kind.lower() == "gpsd":
+        from teascout.edge.positions.gpsd import Gpsd
+
+        return Gpsd(rest)
+    if kind.lower() == "mavlink":
+        from teascout.edge.positions.mavlink import Mavlink
+
+        return Mavlink(rest)
+    raise PositionError(f"no such source of positions as '{spec}'; give gpsd or mavlink:LINK")

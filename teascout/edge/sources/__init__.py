@@ -1,0 +1,93 @@
+"""Where pictures come from: cameras, videos and folders, each named by one string."""
+
+import re
+import threading
+from pathlib import Path
+
+from teascout.core.video import VIDEO_SUFFIXES
+from teascout.edge.sources.base import (
+    FileSource,
+    Frame,
+    FrameSource,
+    Health,
+    SourceError,
+    SourceEvent,
+    without_passwords,
+)
+from teascout.edge.sources.live import Camera, LiveSource, Patience
+
+__all__ = [
+    "FileSource",
+    "Frame",
+    "FrameSource",
+    "Health",
+    "Patience",
+    "SourceError",
+    "SourceEvent",
+    "open_source",
+    "without_passwords",
+]
+
+_FORMS = "a folder, a video, watch:DIR, sim:, usb:0, csi:0, picamera:0, rtsp://... or gst:PIPELINE"
+_ATTACHED = re.compile(r"(\d{0,3}|/[^,]+?)\s*(?:,\s*([1-9]\d{1,3})\s*[xX]\s*([1-9]\d{1,3}))?")
+_DEFAULT_SIZE = (1280, 720)
+_SETTLE_S = 1.5  # for a sensor that was just powered to find its exposure and white balance
+
+
+def open_source(
+    spec: str, *, wake: threading.Event | None = None, patience: Patience | None = None
+) -> FrameSource | FileSource:
+    """The source that `spec` names, checked but closed. A camera sets `wake` at each frame."""
+    spec, patience = spec.strip(), patience or Patience()
+    kind, colon, rest = spec.partition(":")
+    kind, rest = kind.lower() if colon else "", rest.strip()
+    if kind == "sim":
+        from teascout.edge.sources.simulated import SimOptions, SimulatedCamera
+
+        simulated = SimulatedCamera(SimOptions.parse(rest))
+        return LiveSource(f"sim:{rest}", simulated, patience, wake, may_repeat=True)
+    if kind in ("rtsp", "rtsps"):
+        from teascout.edge.sources.rtsp import RtspCamera
+
+        network = RtspCamera(spec)
+        return LiveSource(network.name, network, patience, wake)
+    if kind == "gst":
+        from teascout.edge.sources.gstreamer import GstCamera
+
+        return LiveSource(f"gst:{without_passwords(rest)}", GstCamera(rest), patience, wake)
+    if kind in ("usb", "csi", "picamera"):
+        return LiveSource(f"{kind}:{rest}", _attached(kind, rest), patience, wake, _SETTLE_S)
+    if kind == "watch" and rest:
+        from teascout.edge.sources.watch import WatchedFolder
+
+        return WatchedFolder(Path(rest).expanduser())
+    return _recorded(spec)
+
+
+def _attached(kind: str, text: str) -> Camera:
+    from teascout.edge.sources.attached import PiCamera, UsbCamera
+    from teascout.edge.sources.gstreamer import GstCamera, csi_pipeline
+
+    match = _ATTACHED.fullmatch(text)
+    if not match or (text.startswith("/") and kind != "usb"):
+        raise SourceError(f"{kind}: takes a number and perhaps a size, as in {kind}:0,1920x1080")
+    which = match[1] or "0"
+    size = (int(match[2]), int(match[3])) if match[2] else _DEFAULT_SIZE
+    if kind == "usb":
+        return UsbCamera(Path(f"/dev/video{which}" if which.isdigit() else which), size)
+    if kind == "csi":
+        return GstCamera(csi_pipeline(int(which), size))
+    return PiCamera(int(which), size)
+
+
+def _recorded(spec: str) -> FrameSource | FileSource:
+    from teascout.edge.sources.recorded import Folder, VideoFile
+
+    path = Path(spec).expanduser()
+    if spec and path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES:
+        return VideoFile(path)
+    if spec and (path.is_file() or path.is_dir()):
+        return Folder(path)
+    # An address that lacks its rtsp:// still holds a password.
+    shown = without_passwords(spec).rpartition("@")[2]
+    raise SourceError(f"no such source as '{shown}'; give {_FORMS}")

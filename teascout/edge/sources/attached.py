@@ -1,0 +1,70 @@
+"""Cameras on a USB port or a Raspberry Pi's ribbon cable."""
+
+import os
+from collections.abc import Generator
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+
+from teascout.edge.sources.base import SourceError
+from teascout.edge.sources.live import CameraFault, Picture
+
+
+class UsbCamera:
+    def __init__(self, device: Path, size: tuple[int, int]) -> None:
+        self._device, self._size = device, size
+
+    def __call__(self, _timeout_s: float) -> Generator[Picture, None, None]:
+        """OpenCV's V4L2 reader has its own limit of 10 s for a picture."""
+        if not self._device.exists():
+            raise CameraFault("lost", f"{self._device} is not plugged in")
+        if not os.access(self._device, os.R_OK | os.W_OK):
+            raise CameraFault("lost", f"{self._device} is open only to the group video")
+        capture = cv2.VideoCapture(str(self._device), cv2.CAP_V4L2)
+        try:
+            if not capture.isOpened():
+                raise CameraFault("lost", f"{self._device} is in use, or is not a camera")
+            # USB 2 carries large pictures only compressed. A driver picks its nearest mode.
+            capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter_fourcc(*"MJPG"))
+            capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._size[0])
+            capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._size[1])
+            while (image_bgr := capture.read()[1]) is not None:
+                yield Picture(image_bgr)
+        finally:
+            capture.release()
+        if self._device.exists():
+            raise CameraFault("stalled", f"{self._device} sends no pictures")
+        raise CameraFault("lost", f"{self._device} was unplugged")
+
+
+class PiCamera:
+    def __init__(self, number: int, size: tuple[int, int]) -> None:
+        if not find_spec("picamera2"):
+            raise SourceError(
+                "picamera: needs `apt install python3-picamera2`, "
+                "and a virtual environment made with --system-site-packages"
+            )
+        self._number, self._size = number, size
+
+    def __call__(self, timeout_s: float) -> Generator[Picture, None, None]:
+        from concurrent.futures import TimeoutError
+
+        from picamera2 import Picamera2
+
+        if self._number >= len(Picamera2.global_camera_info()):
+            raise CameraFault("lost", f"camera {self._number} is not connected")
+        camera = Picamera2(self._number)
+        try:
+            # libcamera names formats by the order of bits in a word: its RGB888 is B, G, R.
+            stream = {"format": "RGB888", "size": self._size}
+            camera.configure(camera.create_video_configuration(main=stream))
+            camera.start()
+            while True:
+                job = camera.capture_array("main", wait=False)
+                yield Picture(camera.wait(job, timeout=timeout_s))
+        except TimeoutError:
+            camera.cancel_all_and_flush()  # else closing queues behind the capture that hangs
+            raise CameraFault("stalled", f"no picture for {timeout_s:g} s") from None
+        finally:
+            camera.close()

@@ -1,0 +1,197 @@
+"""Keeping a live camera running: a thread drains it, keeps the newest frame and reconnects."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from teascout.edge.sources.base import Frame, FrameSource, Health, SourceEvent, without_passwords
+
+if TYPE_CHECKING:
+    from teascout.core.simulator import KnownLeaf
+
+Trouble = Literal["lost", "stalled", "frozen", "stuck"]
+
+_REMEMBERED_PICTURES = 1024  # longer than an encoder's cycle of key frames
+_BLANK_RANGE = 16  # grey levels
+_CLOSE_WAIT_S = 2.0
+
+
+@dataclass(frozen=True)
+class Patience:
+    stall_s: float = 10.0  # for a picture to arrive
+    frozen_s: float = 20.0  # for it to change; an encoder repeats a calm scene between key frames
+    stuck_s: float = 90.0  # for a driver to return from a call
+    first_retry_s: float = 0.5
+    last_retry_s: float = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    image_bgr: np.ndarray
+    age_s: float = 0.0  # since capture, as far as the camera says
+    known_leaves: "list[KnownLeaf]" = field(default_factory=list)
+
+
+# Connects, yields pictures, and lets go when closed. It gives up after so many silent seconds.
+Camera = Callable[[float], Generator[Picture, None, None]]
+
+
+class CameraFault(Exception):
+    def __init__(self, kind: Trouble, detail: str) -> None:
+        super().__init__(detail)
+        self.kind = kind
+
+
+class LiveSource(FrameSource):
+    def __init__(
+        self,
+        name: str,
+        camera: Camera,
+        patience: Patience,
+        wake: threading.Event | None = None,
+        settle_s: float = 0.0,
+        may_repeat: bool = False,
+    ) -> None:
+        """`settle_s` of pictures are discarded on connecting, while exposure and colour adjust."""
+        super().__init__(name)
+        self._camera, self._patience, self._wake = camera, patience, wake
+        self._settle_s, self._may_repeat = settle_s, may_repeat
+        self._changed = threading.Condition()  # guards all that follows
+        self._thread: threading.Thread | None = None
+        self._opening: object | None = None  # new for each open(), None while closed
+        self._newest: Frame | None = None
+        self._shape: tuple[int, ...] | None = None
+        self._trouble: Trouble | None = None
+        self._heard_s = 0.0
+        # Kept across connections, so that a frozen picture is not new each time.
+        self._seen: deque[int] = deque(maxlen=_REMEMBERED_PICTURES)
+
+    def open(self) -> None:
+        with self._changed:
+            if self._opening:
+                return
+            self._opening = object()
+            self._update(state=self._trouble or "connecting")
+            self._changed.notify_all()
+            if self._thread is None:  # else the last one is still letting go, and carries on
+                self._heard_s = time.monotonic()
+                self._thread = threading.Thread(target=self._run, name="camera", daemon=True)
+                self._thread.start()
+
+    def read(self, timeout_s: float) -> Frame | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._newest or not self._opening, timeout_s)
+            frame, self._newest = self._newest, None
+            return frame
+
+    def close(self) -> None:
+        with self._changed:
+            self._opening = self._newest = None
+            self._update(state="closed")
+            self._changed.notify_all()
+            thread = self._thread
+        if thread:
+            thread.join(_CLOSE_WAIT_S)
+
+    def health(self) -> Health:
+        with self._changed:
+            if self._opening and time.monotonic() - self._heard_s > self._patience.stuck_s:
+                self._report("stuck", "the camera's driver does not return")
+            return self._health
+
+    def _run(self) -> None:
+        retry_s = self._patience.first_retry_s
+        while opening := self._next_opening():
+            frames = self._health.frames
+            try:
+                self._drain(opening)
+                continue
+            except CameraFault as error:
+                fault = error
+            except Exception as error:  # each driver has its own kinds, and none may end the thread
+                fault = CameraFault("lost", str(error) or type(error).__name__)
+            if self._health.frames > frames:
+                retry_s = self._patience.first_retry_s
+            self._rest(opening, fault, retry_s)
+            retry_s = min(2 * retry_s, self._patience.last_retry_s)
+
+    def _next_opening(self) -> object | None:
+        with self._changed:
+            self._heard_s = time.monotonic()
+            if not self._opening:
+                self._thread = None
+            return self._opening
+
+    def _rest(self, opening: object, fault: CameraFault, retry_s: float) -> None:
+        with self._changed:
+            if self._opening is opening:
+                self._heard_s = time.monotonic()
+                self._report(fault.kind, without_passwords(str(fault)))
+            if not self._changed.wait_for(lambda: self._opening is not opening, retry_s):
+                self._update(reconnects=self._health.reconnects + 1)
+
+    def _drain(self, opening: object) -> None:
+        """One connection, until the source is closed or the camera fails."""
+        first_s = changed_s = None
+        after_break = True
+        with closing(self._camera(self._patience.stall_s)) as pictures:
+            for picture in pictures:
+                self._heard_s = now_s = time.monotonic()
+                first_s, changed_s = first_s or now_s, changed_s or now_s
+                if self._opening is not opening:
+                    return
+                if picture.age_s > self._patience.stall_s:
+                    raise CameraFault("stalled", f"pictures arrive {picture.age_s:.0f} s late")
+                if now_s - first_s < self._settle_s:
+                    continue
+                if self._may_repeat or self._is_new(picture.image_bgr):
+                    self._offer(opening, picture, now_s, after_break)
+                    changed_s, after_break = now_s, False
+                elif now_s - changed_s > self._patience.frozen_s:
+                    raise CameraFault("frozen", "the camera repeats an old picture")
+        raise CameraFault("lost", "the stream ended")
+
+    def _is_new(self, image_bgr: np.ndarray) -> bool:
+        """Sensor noise makes each real picture unique, unless it is blank, as at night."""
+        digest = hash(image_bgr[::8].tobytes())
+        if digest in self._seen:
+            return bool(np.ptp(image_bgr[::8, ::8], axis=(0, 1)).max() < _BLANK_RANGE)
+        self._seen.append(digest)
+        return True
+
+    def _offer(self, opening: object, picture: Picture, now_s: float, after_break: bool) -> None:
+        image, age_s = picture.image_bgr, picture.age_s
+        with self._changed:
+            if self._opening is not opening:
+                return
+            if self._trouble:
+                self._events.append(SourceEvent("recovered", f"it had been {self._trouble}"))
+            if self._shape not in (None, image.shape):
+                self._events.append(SourceEvent("resized", "now {1} x {0}".format(*image.shape)))
+                after_break = True
+            number, unread = self._health.frames, self._newest
+            frame = Frame(
+                image, number, now_s - age_s, time.time() - age_s, after_break, picture.known_leaves
+            )
+            # The reader must learn of a break even if the frame that followed it is dropped.
+            self._newest = (
+                replace(frame, after_break=True) if unread and unread.after_break else frame
+            )
+            self._shape, self._trouble = image.shape, None
+            dropped = self._health.dropped + (unread is not None)
+            self._update(state="ok", detail="", frames=number + 1, dropped=dropped)
+            self._changed.notify_all()
+        if self._wake:
+            self._wake.set()
+
+    def _report(self, trouble: Trouble, detail: str) -> None:
+        if trouble != self._trouble:
+            self._events.append(SourceEvent(trouble, detail))
+        self._trouble = trouble
+        self._update(state=trouble, detail=detail)

@@ -1,0 +1,66 @@
+"""Network cameras."""
+
+import math
+import time
+from collections.abc import Generator
+from urllib.parse import quote, unquote, urlsplit
+
+import av
+
+from teascout.edge.sources.base import SourceError, without_passwords
+from teascout.edge.sources.live import CameraFault, Picture
+
+_CLOCK_DRIFT = 1e-3  # ten times that of a poor crystal
+
+
+class RtspCamera:
+    def __init__(self, url: str) -> None:
+        scheme, _, rest = url.partition("://")
+        login, at, address = rest.rpartition("@")
+        # People paste passwords as they are, with "#", "/" or "@" in them.
+        self._url = f"{scheme.lower()}://{quote(unquote(login), safe=':')}{at}{address}"
+        try:
+            parts = urlsplit(self._url)
+            valid = parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            # The address is not repeated: what stands in place of the port may be a password.
+            raise SourceError("an RTSP address has the form rtsp://USER:PASSWORD@HOST:554/PATH")
+        self.name = without_passwords(self._url).replace("***@", "")
+
+    def __call__(self, timeout_s: float) -> Generator[Picture, None, None]:
+        options = {
+            "rtsp_transport": "tcp",  # UDP's lost packets smear the picture into false lesions
+            "allowed_media_types": "video",
+            "analyzeduration": "500000",  # microseconds
+            "fpsprobesize": "0",
+        }
+        delay = Delay()
+        try:
+            with av.open(self._url, options=options, timeout=timeout_s) as stream:
+                for frame in stream.decode(video=0):
+                    if not frame.is_corrupt:
+                        age_s = delay.of(frame.time, time.monotonic())
+                        yield Picture(frame.to_ndarray(format="bgr24"), age_s)
+        except (av.error.ExitError, av.error.TimeoutError):
+            raise CameraFault("stalled", f"no picture for {timeout_s:g} s") from None
+        except av.error.HTTPUnauthorizedError:
+            raise CameraFault("lost", "the camera refuses this user name and password") from None
+        except av.FFmpegError as error:  # its full text holds the address
+            raise CameraFault("lost", error.strerror or "the stream failed") from None
+
+
+class Delay:
+    """How much later than the promptest frame so far each frame arrives."""
+
+    def __init__(self) -> None:
+        self._offset_s = math.inf
+        self._last_s = 0.0
+
+    def of(self, stream_s: float | None, now_s: float) -> float:
+        if stream_s is None:
+            return 0.0
+        drifted_s = self._offset_s + _CLOCK_DRIFT * (now_s - self._last_s)
+        self._offset_s, self._last_s = min(now_s - stream_s, drifted_s), now_s
+        return now_s - stream_s - self._offset_s

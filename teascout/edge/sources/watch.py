@@ -1,0 +1,138 @@
+"""`watch:`, a folder into which something else copies photos and videos."""
+
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from teascout.core.errors import ImageError
+from teascout.core.images import PHOTO_SUFFIXES, find_files, read_bgr
+from teascout.core.video import VIDEO_SUFFIXES, read_video
+from teascout.edge.sources.base import FileSource, SourceEvent
+
+_BATCH = 8  # so that a full card does not keep the other cameras waiting
+_LISTING_SHARE = 0.05  # of the time, at most, goes on listing a large folder
+_BLOCK_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Quiet:
+    """How long a file must stay unchanged."""
+
+    photo_s: float = 2.0
+    video_s: float = 60.0  # half a video can look whole, so only time tells
+    damaged_s: float = 300.0  # before one that does not decode is reported
+
+
+@dataclass
+class _File:
+    version: tuple[int, int]  # size and time of last write
+    since_s: float
+    broken: str = ""
+    done: bool = False
+
+
+class WatchedFolder(FileSource):
+    """Gives each file once, and again if it is replaced. It polls, which also suits a share."""
+
+    def __init__(self, folder: Path, quiet: Quiet | None = None) -> None:
+        super().__init__(f"watch:{folder}")
+        self._folder, self._quiet = folder, quiet or Quiet()
+        self._files: dict[Path, _File] = {}
+        self._due: list[Path] = []
+        self._next_listing_s = 0.0
+        self._missing = False
+        self._closed = threading.Event()
+        self._closed.set()
+
+    def open(self) -> None:
+        self._closed.clear()
+        self._update(state="lost" if self._missing else "ok")
+
+    def close(self) -> None:
+        self._closed.set()
+        self._update(state="closed")
+
+    def read(self, timeout_s: float) -> list[Path] | None:
+        deadline_s = time.monotonic() + timeout_s
+        while not self._closed.is_set():
+            if not self._due and time.monotonic() >= self._next_listing_s:
+                self._list()
+            candidates, self._due = self._due[:_BATCH], self._due[_BATCH:]
+            if batch := [path for path in candidates if self._take(path)]:
+                self._update(frames=self._health.frames + len(batch))
+                return batch
+            if time.monotonic() >= deadline_s:
+                break
+            if not self._due:
+                self._closed.wait(min(deadline_s, self._next_listing_s) - time.monotonic())
+        return None
+
+    def _list(self) -> None:
+        now_s = time.monotonic()
+        try:
+            next(self._folder.iterdir(), None)  # a search would take no access for no files
+            paths = find_files(self._folder, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
+        except OSError as error:
+            self._note_missing(f"{self._folder}: {error.strerror}")
+        else:
+            self._note_missing("")
+            known, self._files = self._files, {}
+            for path in paths:
+                if version := _version(path):
+                    same = path in known and known[path].version == version
+                    self._files[path] = known[path] if same else _File(version, time.monotonic())
+            self._due = [path for path, file in self._files.items() if self._is_due(path, file)]
+        pause_s = max(self._quiet.photo_s / 2, (time.monotonic() - now_s) / _LISTING_SHARE)
+        self._next_listing_s = now_s + pause_s
+
+    def _note_missing(self, cause: str) -> None:
+        if bool(cause) != self._missing:
+            detail = cause or f"{self._folder} is back"
+            self._events.append(SourceEvent("lost" if cause else "recovered", detail))
+            self._missing = bool(cause)
+            self._update(state="lost" if cause else "ok", detail=cause)
+
+    def _is_due(self, path: Path, file: _File) -> bool:
+        quiet_s = self._quiet.video_s if _is_video(path) else self._quiet.photo_s
+        waited_s = time.monotonic() - file.since_s
+        return not file.done and waited_s >= (self._quiet.damaged_s if file.broken else quiet_s)
+
+    def _take(self, path: Path) -> bool:
+        file = self._files[path]
+        cause = _why_not_whole(path)
+        if _version(path) != file.version:
+            return False
+        if cause and file.broken:
+            self._events.append(SourceEvent("unreadable", cause))
+        file.done, file.broken = bool(file.broken or not cause), cause
+        return not cause
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_ctime_ns  # unlike mtime, a copy cannot set it back
+
+
+def _why_not_whole(path: Path) -> str:
+    """A writer that pauses leaves a file unchanged for as long as it likes, so look inside."""
+    try:
+        if _is_video(path):
+            next(read_video(path), None)
+            return ""
+        read_bgr(path)
+        content = path.read_bytes()
+    except (ImageError, OSError) as error:
+        return str(error)
+    # Some copiers reserve the whole length first, and a JPEG decoder accepts the zeros.
+    reserved = content.startswith(b"\xff\xd8") and content.endswith(bytes(_BLOCK_BYTES))
+    if reserved and not content.rstrip(b"\0").endswith(b"\xff\xd9"):
+        return f"{path}: its end was never written"
+    return ""
