@@ -1,113 +1,280 @@
-"""Writing the log."""
+"""Writing the log: callers queue records, and one thread commits them in batches."""
 
-import json
 import sqlite3
-import time
+import threading
 import uuid
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from teascout.core.bundle import Bundle
-from teascout.core.results import Result
-from teascout.survey.schema import LOG_FILE, MIGRATIONS
+from teascout.core.errors import LogError
+from teascout.core.progress import say
+from teascout.survey.clock import Clock
+from teascout.survey.crops import CropStore
+from teascout.survey.identity import device_id
+from teascout.survey.rows import Entry, Record, Row, event_record, frame_record, model_row
+from teascout.survey.salvage import finish_salvage, is_damaged, salvage
+from teascout.survey.schema import CORRECT_TIMES, LOG_FILE
+from teascout.survey.store import connect, insert, means_damage
 
+__all__ = ["Entry", "LogWriter"]
+
+LOCK_FILE = "writer.lock"
 COMMIT_EVERY_S = 0.5
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A judged picture, and the circumstances that the log keeps with it."""
-
-    result: Result
-    model: Bundle
-    backend: str
-    camera: str = ""
-    time_s: float | None = None  # of capture, where the file says; else now
-    fingerprint: str | None = None
+MAX_WAITING = 1_000  # records; past it, a caller waits for the disk
+MAX_HELD = 20_000  # frames and leaves kept in memory while the disk refuses them
 
 
 class LogWriter:
-    def __init__(self, data_dir: Path) -> None:
-        data_dir.mkdir(parents=True, exist_ok=True)
-        self._db = db = sqlite3.connect(data_dir / LOG_FILE)
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = FULL")
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
-        db.execute("INSERT OR IGNORE INTO meta VALUES ('device', ?)", [uuid.uuid4().hex[:12]])
-        (self.device,) = db.execute("SELECT value FROM meta WHERE name = 'device'").fetchone()
-        self._boot = uuid.uuid4().hex
-        last = "SELECT coalesce(max(sequence), 0) FROM frames WHERE device = ?"
-        (self._sequence,) = db.execute(last, [self.device]).fetchone()
-        self._committed_s = time.monotonic()
+    """The one writer of a data directory. Any thread may call it.
+
+    If the disk refuses a batch, the next call raises LogError. A `patient` writer, for cameras,
+    whose frames cannot be read again, holds the records and keeps trying instead.
+    """
+
+    def __init__(
+        self,
+        data_dir: Path,
+        device: str | None = None,
+        clock: Clock | None = None,
+        patient: bool = False,
+    ) -> None:
+        self.data_dir = data_dir
+        self.device = device or device_id()
+        self.clock = clock or Clock()
+        self.crops = CropStore(data_dir)
+        self.problem: str | None = None  # why the last batch was refused
+        self.lost = 0  # records that memory could not hold meanwhile
+        self._patient = patient
+        self._run = uuid.uuid4().hex[:12]
+        self._changed = threading.Condition()  # guards the three that follow
+        self._waiting: list[Record] = []
+        self._state: dict[str, str] = {}
+        self._models: dict[str, Row] = {}
+        self._last_model: tuple[Bundle, Row] | None = None
+        self._lost_reported = 0
+        self._stored_epoch_s: float | None = None
+        self._closing = threading.Event()
+        self._db: sqlite3.Connection | None = None
+        self._lock = FileLock(data_dir / LOCK_FILE, timeout=0, thread_local=False)
+        self._open()
+        self._thread = threading.Thread(target=self._commit_until_closed, name="log", daemon=True)
+        self._thread.start()
 
     def __enter__(self) -> "LogWriter":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._db.commit()
-        self._db.close()
+        self._closing.set()
+        self._thread.join()
+        self._disconnect()
+        self._lock.release()
+        if self.problem:
+            raise LogError(f"{self.problem}; {len(self._waiting) + self.lost} records are unsaved")
+
+    def record(self, *entries: Entry, state: Mapping[str, str] | None = None) -> None:
+        """Queue entries, and values for `recall`; all of them are committed, or none."""
+        models = [self._model_row(entry.model) for entry in entries]
+        now_s = self.clock.uptime_s()
+        records = [frame_record(e, m["id"], now_s) for e, m in zip(entries, models, strict=True)]
+        with self._changed:
+            self._changed.wait_for(lambda: self.problem or len(self._waiting) < MAX_WAITING)
+            if self.problem and not self._patient:
+                raise LogError(self.problem)
+            self._waiting += records
+            self._models |= {model["id"]: model for model in models}
+            self._state |= state or {}
+
+    def event(self, kind: str, message: str, camera: str = "", quiet: bool = False) -> None:
+        """Log something that happened to the device, and say it on stderr."""
+        if not quiet:
+            say(f"{camera}: {message}" if camera else message)
+        with self._changed:
+            self._waiting.append(event_record(kind, message, camera, self.clock.uptime_s()))
 
     def logged_frames(self, fingerprint: str) -> set[int]:
-        """The frames of a file that the log already has. Any thread may ask."""
-        rows = self._db.execute("SELECT frame FROM frames WHERE fingerprint = ?", [fingerprint])
-        return {frame for (frame,) in rows}
+        """The frames of a file that the log already has."""
+        rows = self._read("SELECT frame, count FROM frames WHERE fingerprint = ?", fingerprint)
+        if all(count == 1 for _, count in rows):
+            return {frame for frame, _ in rows}
+        return set(range(sum(count for _, count in rows)))  # a tracked video, tallied in order
 
-    def record(self, entry: Entry) -> None:
-        result, manifest, pose = entry.result, entry.model.manifest, entry.result.pose
-        self._sequence += 1
-        self._insert(
-            "OR IGNORE INTO models",
-            id=entry.model.id,
-            classes=json.dumps(manifest.classes),
-            healthy=manifest.healthy,
-            false_alarm_rate=manifest.false_alarm_rate,
-        )
-        key = self._insert(
-            "INTO frames",
-            device=self.device,
-            sequence=self._sequence,
-            boot=self._boot,
-            uptime_s=time.monotonic(),
-            time_s=entry.time_s or time.time(),
-            clock_trusted=True,
-            camera=entry.camera,
-            source=result.source,
-            frame=result.frame,
-            fingerprint=entry.fingerprint,
-            width=result.width,
-            height=result.height,
-            reason=result.reason,
-            latitude=result.latitude,
-            longitude=result.longitude,
-            height_m=pose and pose.height_m,
-            height_source=pose and pose.height_source,
-            model=entry.model.id,
-            backend=entry.backend,
-        )
-        for number, leaf in enumerate(result.leaves):
-            self._insert(
-                "INTO leaves",
-                frame_key=key,
-                number=number,
-                **dict(zip(("x1", "y1", "x2", "y2"), leaf.box, strict=True)),
-                score=leaf.score,
-                label=leaf.label,
-                confidence=leaf.confidence,
-                guess=leaf.guess,
-                reason=leaf.reason,
-                opinions=json.dumps(leaf.opinions, default=vars),
-                votes=json.dumps(leaf.votes),
-                ground_latitude=leaf.ground and leaf.ground.latitude,
-                ground_longitude=leaf.ground and leaf.ground.longitude,
-                ground_error_m=leaf.ground and leaf.ground.error_m,
+    def recall(self, name: str) -> str | None:
+        """The last committed value of one name in `record`'s state."""
+        rows = self._read("SELECT value FROM state WHERE name = ?", name)
+        return rows[0][0] if rows else None
+
+    def _read(self, query: str, *values: object) -> list[tuple]:
+        try:
+            with closing(sqlite3.connect(self.data_dir / LOG_FILE)) as db:
+                return db.execute(query, values).fetchall()
+        except sqlite3.Error as error:
+            raise LogError(f"{self.data_dir / LOG_FILE} cannot be read ({error})") from error
+
+    def _model_row(self, bundle: Bundle) -> Row:
+        last = self._last_model  # a bundle's id is a hash, too slow to take for each frame
+        if last is None or last[0] is not bundle:
+            last = self._last_model = bundle, model_row(bundle)
+        return last[1]
+
+    def _open(self) -> None:
+        try:
+            self.data_dir.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise LogError(
+                f"another teascout is writing to {self.data_dir}; "
+                "stop it, or use another data directory"
+            ) from None
+        except OSError as error:
+            raise LogError(self._refusal(error)) from error
+        try:
+            self._make_room()
+            finish_salvage(self.data_dir)
+            if is_damaged(self.data_dir):
+                self.event("salvage", salvage(self.data_dir))
+            self._db = connect(self.data_dir)
+            self._resume()
+        except BaseException as error:
+            self._disconnect()
+            self._lock.release()
+            if isinstance(error, OSError | sqlite3.Error):
+                raise LogError(self._refusal(error)) from error
+            raise
+
+    def _resume(self) -> None:
+        """Take up the counter, and a trusted time that arrived earlier in this boot."""
+        last = self.recall("sequence")
+        if last is None:  # a new log, or a salvaged one
+            both = (
+                "SELECT device, sequence FROM frames UNION ALL SELECT device, sequence FROM events"
             )
-        if time.monotonic() - self._committed_s > COMMIT_EVERY_S:
-            self._db.commit()
-            self._committed_s = time.monotonic()
+            last = self._read(f"SELECT max(sequence) FROM ({both}) WHERE device = ?", self.device)[
+                0
+            ][0]
+        self._sequence = int(last or 0)
+        query = "SELECT epoch_s FROM boots WHERE device = ? AND boot = ?"
+        for (epoch_s,) in self._read(query, self.device, self.clock.boot):
+            self.clock.epoch_s, self.clock.trusted = epoch_s, True
+            self._stored_epoch_s = epoch_s
+        self.clock.poll()
 
-    def _insert(self, target: str, /, **values: object) -> int | None:
-        marks = ", ".join("?" * len(values))
-        statement = f"INSERT {target} ({', '.join(values)}) VALUES ({marks})"
-        return self._db.execute(statement, [*values.values()]).lastrowid
+    def _commit_until_closed(self) -> None:
+        closed = False
+        while not closed:
+            closed = self._closing.wait(COMMIT_EVERY_S)
+            if news := self.clock.poll():
+                self.event("clock", news)
+            self._flush()
+        if (self.problem and self._patient) or (self._waiting and not self.problem):
+            self._flush()  # the last batch may have left an event behind, or freed space
+
+    def _flush(self) -> None:
+        with self._changed:
+            batch, state, models = self._waiting, self._state, self._models
+            self._waiting, self._state, self._models = [], {}, {}
+        if not batch and not state:
+            return
+        problem = None
+        try:
+            self._write(batch, state, models)
+        except Exception as error:  # whatever it is, callers must hear of it, not wait for ever
+            self._disconnect()
+            problem = self._refusal(error)
+        if problem and not self.problem and self._patient:
+            self.event("disk", f"{problem}; holding records in memory")
+        if self.problem and not problem:
+            lost, self._lost_reported = self.lost - self._lost_reported, self.lost
+            self.event("disk", f"the log can be written again; {lost} records were lost")
+        with self._changed:
+            if problem:
+                self._waiting = self._held(batch + self._waiting)
+                self._state, self._models = state | self._state, models | self._models
+            self.problem = problem
+            self._changed.notify_all()
+
+    def _write(self, batch: list[Record], state: dict[str, str], models: dict[str, Row]) -> None:
+        self._make_room()
+        try:
+            self._commit(batch, state, models)
+        except sqlite3.DatabaseError as error:
+            if not means_damage(error):
+                raise
+            self._disconnect()
+            self.event("salvage", salvage(self.data_dir))
+            self._commit(batch, state, models)
+
+    def _commit(self, batch: list[Record], state: dict[str, str], models: dict[str, Row]) -> None:
+        self._db = db = self._db or connect(self.data_dir)
+        clock = self.clock
+        with db:
+            for model in models.values():
+                # A salvaged log may hold a model's id without its classes.
+                db.execute("DELETE FROM models WHERE id = ? AND classes = '[]'", [model["id"]])
+                insert(db, "OR IGNORE INTO models", model)
+            for record in batch:
+                self._insert(db, record)
+            for name, value in (state | {"sequence": str(self._sequence)}).items():
+                insert(db, "OR REPLACE INTO state", {"name": name, "value": value})
+            if clock.trusted and clock.epoch_s != self._stored_epoch_s:
+                boot = {"device": self.device, "boot": clock.boot, "epoch_s": clock.epoch_s}
+                insert(db, "OR REPLACE INTO boots", boot)
+                for statement in CORRECT_TIMES:
+                    db.execute(statement)
+        if clock.trusted:
+            self._stored_epoch_s = clock.epoch_s
+
+    def _insert(self, db: sqlite3.Connection, record: Record) -> None:
+        if "sequence" not in record.row:
+            self._sequence += 1
+            record.row["sequence"] = self._sequence
+        elif db.execute(
+            f"SELECT 1 FROM {record.table} WHERE run = ? AND sequence = ?",
+            [self._run, record.row["sequence"]],
+        ).fetchone():
+            return  # a commit that reported failure had reached the disk after all
+        row = {
+            "device": self.device,
+            "run": self._run,
+            "boot": self.clock.boot,
+            "time_s": self.clock.epoch_s + record.row["uptime_s"],
+            "clock_trusted": self.clock.trusted,
+            **record.row,
+        }
+        key = insert(db, f"INTO {record.table}", row)
+        for number, jpeg in enumerate(record.crops_jpeg):
+            leaf_id = f"{self._run}-{row['sequence']}-{number}"
+            record.leaves[number]["crop"] = self.crops.save(leaf_id, row["time_s"], jpeg)
+        for number, leaf in enumerate(record.leaves):
+            insert(db, "INTO leaves", {"frame_key": key, "number": number, **leaf})
+
+    def _held(self, records: list[Record]) -> list[Record]:
+        """The oldest records that fit in memory, without their pictures."""
+        size = 0
+        for index, record in enumerate(records):
+            record.crops_jpeg = ()
+            size += 1 + len(record.leaves)
+            if size > MAX_HELD:
+                self.lost += len(records) - index
+                return records[:index]
+        return records
+
+    def _make_room(self) -> None:
+        with suppress(OSError):  # on a read-only disk; the commit reports that
+            if news := self.crops.make_room():
+                self.event("disk", news)
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+    def _refusal(self, error: BaseException) -> str:
+        cause = getattr(error, "strerror", None) or error
+        return (
+            f"the log in {self.data_dir} cannot be written ({cause}); "
+            "check that the disk has space and that this user may write to it"
+        )

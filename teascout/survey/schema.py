@@ -1,6 +1,6 @@
 """The log's tables. A released version is never edited: add a migration to `MIGRATIONS`.
 
-Rows of `frames`, `leaves` and `events` are only ever added, in rising `sequence` for each device.
+Rows of `frames`, `leaves` and `events` are only ever added, in rising `sequence` for each `run`.
 The one later change is `CORRECT_TIMES`, which follows from `boots` and can be repeated anywhere.
 """
 
@@ -32,6 +32,7 @@ CREATE TABLE boots (                -- those during which a trusted time arrived
 CREATE TABLE frames (
     key INTEGER PRIMARY KEY,        -- local to this file
     device TEXT NOT NULL,
+    run TEXT NOT NULL,              -- random at each start, so a restored backup repeats no id
     sequence INTEGER NOT NULL,      -- rises on each device, whatever its clock does; has gaps
     boot TEXT NOT NULL,
     uptime_s REAL NOT NULL,
@@ -55,14 +56,14 @@ CREATE TABLE frames (
     focal_35mm REAL,
     model TEXT NOT NULL REFERENCES models (id),
     backend TEXT NOT NULL,
-    UNIQUE (device, sequence)
+    UNIQUE (run, sequence)
 );
 CREATE INDEX frames_by_time ON frames (time_s);
 CREATE INDEX frames_by_file ON frames (fingerprint, frame) WHERE fingerprint IS NOT NULL;
 
 CREATE TABLE leaves (
     frame_key INTEGER NOT NULL REFERENCES frames (key),
-    number INTEGER NOT NULL,        -- a leaf's id is device-sequence-number
+    number INTEGER NOT NULL,        -- a leaf's id is run-sequence-number
     x1 REAL NOT NULL, y1 REAL NOT NULL, x2 REAL NOT NULL, y2 REAL NOT NULL,
     score REAL NOT NULL,
     label TEXT NOT NULL,
@@ -81,6 +82,7 @@ CREATE TABLE leaves (
 
 CREATE TABLE events (
     device TEXT NOT NULL,
+    run TEXT NOT NULL,
     sequence INTEGER NOT NULL,      -- from the same counter as frames
     boot TEXT NOT NULL,
     uptime_s REAL NOT NULL,
@@ -89,7 +91,7 @@ CREATE TABLE events (
     kind TEXT NOT NULL,
     camera TEXT NOT NULL DEFAULT '',
     message TEXT NOT NULL,
-    PRIMARY KEY (device, sequence)
+    PRIMARY KEY (run, sequence)
 ) WITHOUT ROWID;
 """
 

@@ -1,0 +1,111 @@
+"""What can be logged, and the rows that it becomes."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from teascout.core.bundle import Bundle
+from teascout.core.results import Leaf, Result
+from teascout.survey.crops import crop_jpeg
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A judged picture, and the circumstances that the log keeps with it."""
+
+    result: Result
+    model: Bundle
+    backend: str
+    camera: str = ""
+    time_s: float | None = None  # of capture, where the file says; else by the device's clock
+    fingerprint: str | None = None
+    image_bgr: np.ndarray | None = None  # to keep a picture of each leaf
+    uptime_s: float | None = None  # of capture; else now
+    count: int = 1  # the frames that this entry stands for
+    tracks: tuple[str, ...] = ()  # one a leaf
+    crops_jpeg: tuple[bytes, ...] = ()  # one a leaf, in place of `image_bgr`
+
+
+@dataclass(eq=False)
+class Record:
+    """A row of `frames` or `events` that waits for its commit. It holds no whole picture."""
+
+    table: str
+    row: Row
+    leaves: list[Row] = field(default_factory=list)
+    crops_jpeg: tuple[bytes, ...] = ()
+
+
+def event_record(kind: str, message: str, camera: str, now_uptime_s: float) -> Record:
+    row = {"uptime_s": now_uptime_s, "kind": kind, "camera": camera, "message": _text(message)}
+    return Record("events", row)
+
+
+def frame_record(entry: Entry, model_id: str, now_uptime_s: float) -> Record:
+    result = entry.result
+    row = {
+        "uptime_s": now_uptime_s if entry.uptime_s is None else entry.uptime_s,
+        "camera": _text(entry.camera),
+        "source": _text(result.source),
+        "frame": result.frame,
+        "count": entry.count,
+        "fingerprint": entry.fingerprint,
+        "width": result.width,
+        "height": result.height,
+        "reason": result.reason,
+        "model": model_id,
+        "backend": entry.backend,
+    }
+    if result.pose:
+        row |= {name: getattr(result.pose, name) for name in _POSE_COLUMNS}
+    if entry.time_s is not None:
+        row |= {"time_s": entry.time_s, "clock_trusted": True}
+    tracks = entry.tracks or (None,) * len(result.leaves)
+    leaves = [_leaf_row(leaf, track) for leaf, track in zip(result.leaves, tracks, strict=True)]
+    crops = entry.crops_jpeg
+    if entry.image_bgr is not None:
+        crops = tuple(crop_jpeg(entry.image_bgr, np.array(leaf.box)) for leaf in result.leaves)
+    return Record("frames", row, leaves, crops)
+
+
+def model_row(bundle: Bundle) -> Row:
+    manifest = bundle.manifest
+    return {
+        "id": bundle.id,
+        "classes": json.dumps(manifest.classes),
+        "healthy": manifest.healthy,
+        "false_alarm_rate": manifest.false_alarm_rate,
+    }
+
+
+_POSE_COLUMNS = (
+    *("latitude", "longitude", "height_m", "height_source"),
+    *("yaw_deg", "pitch_deg", "roll_deg", "focal_35mm"),
+)
+
+
+def _leaf_row(leaf: Leaf, track: str | None) -> Row:
+    row = {
+        **dict(zip(("x1", "y1", "x2", "y2"), leaf.box, strict=True)),
+        "score": leaf.score,
+        "label": leaf.label,
+        "confidence": leaf.confidence,
+        "guess": leaf.guess,
+        "reason": leaf.reason,
+        "opinions": json.dumps(leaf.opinions, default=vars, separators=(",", ":")),
+        "votes": json.dumps(leaf.votes, separators=(",", ":")),
+        "track": track,
+    }
+    if leaf.ground:
+        row |= {f"ground_{name}": value for name, value in asdict(leaf.ground).items()}
+    return row
+
+
+def _text(name: str) -> str:
+    """A file's name need not be UTF-8, but SQLite's text must."""
+    return os.fsencode(name).decode(errors="backslashreplace")

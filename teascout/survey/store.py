@@ -1,0 +1,43 @@
+"""Opening the log's database for writing."""
+
+import sqlite3
+from collections.abc import Mapping
+from pathlib import Path
+
+from teascout.core.errors import LogError
+from teascout.survey.schema import LOG_FILE, MIGRATIONS
+
+_BUSY_S = 30.0
+
+
+def connect(data_dir: Path, name: str = LOG_FILE) -> sqlite3.Connection:
+    """The log, created or brought up to date. `with connection:` is one durable transaction."""
+    data_dir.mkdir(parents=True, exist_ok=True)
+    db = sqlite3.connect(
+        data_dir / name, _BUSY_S, isolation_level="IMMEDIATE", check_same_thread=False
+    )
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > len(MIGRATIONS):
+            raise LogError(f"{data_dir / name} was written by a newer teascout; upgrade this one")
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = FULL")
+        # A reader that lingers lets the WAL grow; this gives the space back afterwards.
+        db.execute(f"PRAGMA journal_size_limit = {8 << 20}")
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            db.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT;")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def insert(db: sqlite3.Connection, target: str, row: Mapping[str, object]) -> int | None:
+    """Add a row and return its key. `target` is like `INTO frames` or `OR IGNORE INTO models`."""
+    statement = f"INSERT {target} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    return db.execute(statement, [*row.values()]).lastrowid
+
+
+def means_damage(error: BaseException) -> bool:
+    """SQLite's `malformed` and `not a database`; its other errors are subclasses."""
+    return type(error) is sqlite3.DatabaseError
