@@ -48,3 +48,76 @@ def cli():
         return done
 
     return run
+
+
+_TINY = [
+    "pretrained=false",
+    "segmenter=null",
+    "forest={trees: 12, nests: 12, iterations: 10}",
+    "detector.size_px=96",
+    "detector.frozen_stages=0",
+    "detector.simulated_share=0",
+    "detector.schedule={epochs: 2, batch: 8, optimizer: adamw, learning_rate: 0.003, weight_decay: 0}",
+    "classifier.size_px=48",
+    "classifier.frozen_stages=0",
+    "classifier.simulated_share=0",
+    "classifier.schedule.epochs=2",
+]
+
+
+@pytest.fixture(scope="session")
+def drawn_dataset(tmp_path_factory) -> Path:
+    """A small YOLO data set of simulated views."""
+    from teascout.core.images import encode_jpeg
+    from teascout.core.simulator import TeaRow
+
+    root, row = tmp_path_factory.mktemp("drawn"), TeaRow(seed=7, sick_share=0.75)
+    names = ["healthy", "leaf_rust", "red_spider", "mosquito_bug"]
+    (root / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames: {names}\n")
+    for index in range(24):
+        view, split = row.view(480 * index, 480), root / ("val" if index % 3 == 0 else "train")
+        lines = []
+        for leaf in view.leaves:
+            x1, y1, x2, y2 = leaf.box_xyxy / 480
+            box = f"{(x1 + x2) / 2} {(y1 + y2) / 2} {x2 - x1} {y2 - y1}"
+            lines.append(f"{names.index(leaf.label)} {box}\n")
+        for folder in ("images", "labels"):
+            (split / folder).mkdir(parents=True, exist_ok=True)
+        (split / "images" / f"{index}.jpg").write_bytes(encode_jpeg(view.image_bgr))
+        (split / "labels" / f"{index}.txt").write_text("".join(lines))
+    return root
+
+
+@pytest.fixture(scope="session")
+def tiny_settings() -> list[str]:
+    """Recipe changes that train in seconds, with nothing to download."""
+    return _TINY
+
+
+@pytest.fixture(scope="session")
+def tiny_runs(tmp_path_factory, drawn_dataset) -> dict[str, Path]:
+    """A barely trained run of each preset."""
+    from teascout.core.formats import load_dataset
+    from teascout.training.presets import PRESETS, adjusted
+    from teascout.training.run import Run
+    from teascout.training.stages import train
+
+    runs = {name: tmp_path_factory.mktemp(f"{name}-run") for name in PRESETS}
+    for name, folder in runs.items():
+        train(load_dataset(drawn_dataset), Run(folder), adjusted(PRESETS[name], _TINY))
+    return runs
+
+
+@pytest.fixture(scope="session")
+def tiny_bundles(tmp_path_factory, tiny_runs, drawn_dataset) -> dict[str, Path]:
+    """Those runs exported, with INT8 scales; they have not been through the gate."""
+    from teascout.calibration.scales import with_scales
+    from teascout.core.formats import load_dataset
+    from teascout.export.trained import bundle_of
+    from teascout.training.run import Run
+
+    photos = load_dataset(drawn_dataset).split("train")
+    bundles = {name: tmp_path_factory.mktemp(name) for name in tiny_runs}
+    for name, folder in bundles.items():
+        with_scales(bundle_of(Run(tiny_runs[name]), name), photos).save(folder)
+    return bundles

@@ -1,7 +1,9 @@
 """A model's evidence about labelled photos, gathered once and judged under any thresholds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from teascout.core.bundle import Bundle
 from teascout.core.dataset import LabelledPhoto
@@ -37,8 +39,10 @@ def observe(scout: Scout, photos: Sequence[LabelledPhoto], description: str) -> 
         evidence = scout.evidence(image)
         if flaw(image):  # the device would not assess it, so its leaves count as missed
             evidence = evidence[evidence.scores < 0]
-        return Observation(
-            photo, Truth(photo.boxes_px(*image.shape[1::-1]), photo.classes), evidence
-        )
+        truth = Truth(photo.boxes_px(*image.shape[1::-1]), photo.classes)
+        if not photo.boxed:  # the best leaf found stands for the picture
+            best = evidence[np.arange(min(1, len(evidence)))]
+            evidence = replace(best, boxes_xyxy=truth.boxes_xyxy[: len(best)])
+        return Observation(photo, truth, evidence)
 
     return list(track(scout.map(one, photos), description, len(photos)))

@@ -1,11 +1,14 @@
 """The ranges of a bundle's tensors on real photos, from which INT8 scales follow."""
 
+import io
 import json
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
 
+from teascout.calibration.rounding import Rounder
 from teascout.core.bundle import SCALES, Bundle
 from teascout.core.dataset import LabelledPhoto
 from teascout.core.images import read_bgr
@@ -15,17 +18,17 @@ from teascout.core.preprocess import leaf_crops, letterbox
 from teascout.core.progress import track
 from teascout.core.quantize import quantizable_convs, tensor_groups
 from teascout.inference.backends.onnxruntime import open_session
-
-CLIPPED_SHARE = 0.1  # of the pictures may have their most extreme value clipped
+from teascout.inference.graphs import rounding_file
 
 
 class _Probe:
-    """Runs a graph and notes the extremes of each tensor that INT8 will hold."""
+    """Runs a graph and notes the statistics of each tensor that INT8 will hold."""
 
     def __init__(self, content: bytes) -> None:
         model = in_fp32(content)
         graph = model.graph
         watched = set().union(*tensor_groups(graph, quantizable_convs(graph)))
+        self._rounders = [Rounder(conv, graph) for conv in quantizable_convs(graph)]
         self._outputs = [value.name for value in graph.output]
         exposed = {value.name for value in (*graph.input, *graph.output)}
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(watched - exposed))
@@ -39,18 +42,24 @@ class _Probe:
         tensors = feed | dict(zip(self._names, self._session.run(None, feed), strict=True))
         for name, seen in self._extremes.items():
             seen.append((tensors[name].min(), tensors[name].max()))
+        for rounder in self._rounders:
+            rounder.observe(tensors)
         return {name: tensors[name] for name in self._outputs}
 
+    def corrections(self) -> bytes:
+        arrays: dict[str, Any] = {}
+        for rounder in self._rounders:
+            arrays |= rounder.corrections()
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, **arrays)
+        return buffer.getvalue()
+
     def ranges(self) -> dict[str, list[float]]:
-        return {name: _range(np.array(seen)) for name, seen in self._extremes.items()}
-
-
-def _range(extremes: np.ndarray) -> list[float]:
-    low, high = (
-        np.quantile(extremes[:, 0], CLIPPED_SHARE),
-        np.quantile(extremes[:, 1], 1 - CLIPPED_SHARE),
-    )
-    return [round(min(float(low), 0), 5), round(float(high), 5)]
+        """Never clipped: the rare large values are the lesions."""
+        return {
+            name: [round(min(float(np.min(seen)), 0), 5), round(float(np.max(seen)), 5)]
+            for name, seen in self._extremes.items()
+        }
 
 
 def varied(photos: Sequence[LabelledPhoto], count: int) -> list[LabelledPhoto]:
@@ -69,7 +78,7 @@ def with_scales(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
     probes = {name: _Probe(bundle.contents[name]) for name in manifest.graphs}
     for photo in track(photos, "measuring ranges"):
         image = read_bgr(photo.path)
-        feed = {"pixels": letterbox(image, manifest.detector_px)[0][None]}
+        feed = {"pixels": letterbox(image, manifest.detector_px, manifest.centred)[0][None]}
         if manifest.front:
             feed = probes[manifest.front](feed)
         for detector in manifest.detectors:
@@ -79,5 +88,6 @@ def with_scales(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
     scales = {
         name: {"ranges": probe.ranges(), "float_layers": []} for name, probe in probes.items()
     }
-    scaled = bundle.with_files({SCALES: json.dumps(scales).encode()})
+    files = {rounding_file(name): probe.corrections() for name, probe in probes.items()}
+    scaled = bundle.with_files({SCALES: json.dumps(scales).encode(), **files})
     return scaled.with_manifest(precisions=("int8", "fp16", "fp32"))

@@ -27,9 +27,9 @@ CLEAR_GAIN = 0.01  # a validation set is small: a lesser gain is noise, and the 
 
 def fitted(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, dict[int, float]]:
     """The bundle with its thresholds fitted, and its accuracy on leaves shrunk to each size."""
-    bundle, seen = _best_fusion(
-        with_thresholds(bundle, **Thresholds(min_score=SCORES[0]).model_dump()), val
-    )
+    bundle = with_thresholds(bundle, **Thresholds(min_score=SCORES[0]).model_dump())
+    scout = Scout(bundle, precision="fp32", lanes=None)
+    bundle, seen = _best_fusion(scout, val)
     bundle = with_thresholds(bundle, **_confidence_and_novelty(seen, bundle.manifest))
     names, healthy = bundle.manifest.classes, bundle.manifest.healthy
     trials = [with_thresholds(bundle, min_score=score) for score in SCORES]
@@ -41,20 +41,21 @@ def fitted(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, dict[i
     plateau = [i for i, s in enumerate(scores) if s.f1 >= max(s.f1 for s in scores) - CLEAR_GAIN]
     chosen = plateau[(len(plateau) - 1) // 2]
 
-    by_size = _accuracy_by_leaf_size(trials[chosen], seen)
+    by_size = _accuracy_by_leaf_size(scout, seen)
     enough = [size for size, right in by_size.items() if right >= 0.9 * max(by_size.values())]
     bundle = with_thresholds(trials[chosen], min_leaf_px=enough[0])
     return bundle.with_manifest(false_alarm_rate=_false_alarm_rate(seen, bundle.manifest)), by_size
 
 
-def _best_fusion(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, list[Observation]]:
+def _best_fusion(scout: Scout, val: Sequence[LabelledPhoto]) -> tuple[Bundle, list[Observation]]:
+    bundle = scout.bundle
     first, *others = (d.model_copy(update={"weight": 1.0}) for d in bundle.manifest.detectors)
     trials = []
     for weight in FIRST_DETECTOR_WEIGHTS if others else (1.0,):
         trial = bundle.with_manifest(
             detectors=(first.model_copy(update={"weight": weight}), *others)
         )
-        seen = observe(_reference(trial), val, "fitting fusion weights")
+        seen = observe(scout.with_bundle(trial), val, "fitting fusion weights")
         found = [
             Found(e.boxes_xyxy, e.class_scores.argmax(1), e.scores * e.class_scores.max(1))
             for e in (one.evidence for one in seen)
@@ -63,10 +64,6 @@ def _best_fusion(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, 
         trials.append((precision + CLEAR_GAIN * (weight == 1), trial, seen))
     _, best, seen = max(trials, key=lambda trial: trial[0])
     return best, seen
-
-
-def _reference(bundle: Bundle) -> Scout:
-    return Scout(bundle, precision="fp32", lanes=None)
 
 
 def _true_classes(one: Observation) -> np.ndarray:
@@ -104,9 +101,8 @@ def fit_logistic(inputs: np.ndarray, outcomes: np.ndarray, prior: np.ndarray) ->
     return weights
 
 
-def _accuracy_by_leaf_size(bundle: Bundle, seen: Sequence[Observation]) -> dict[int, float]:
+def _accuracy_by_leaf_size(scout: Scout, seen: Sequence[Observation]) -> dict[int, float]:
     """The forest's accuracy on the labelled leaves, each shrunk to a given longest side."""
-    scout = _reference(bundle)
 
     def right_at_each_size(one: Observation) -> list[list[bool]]:
         image = read_bgr(one.photo.path)

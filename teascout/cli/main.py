@@ -15,7 +15,8 @@ _EXTRAS = {
     "cv2": "cpu",
     "onnxruntime": "cpu",
     **dict.fromkeys(["torch", "timm", "sklearn", "onnxscript", "transformers"], "train"),
-    "matplotlib": "train",
+    "matplotlib": "cpu",
+    "pymavlink": "drone",
 }
 
 

@@ -14,6 +14,7 @@ class LabelledPhoto:
     boxes_xyxy: np.ndarray  # (leaves, 4) float32, fractions of the upright photo
     classes: np.ndarray  # (leaves,) indices into the data set's names
     scene: str = ""  # photos of the same leaves share a scene; empty where unknown
+    boxed: bool = True  # False: a picture of one leaf, whose box is the whole picture
 
     def boxes_px(self, width: int, height: int) -> np.ndarray:
         return self.boxes_xyxy * np.array([width, height, width, height], np.float32)
@@ -24,6 +25,10 @@ class Dataset:
     root: Path
     names: tuple[str, ...]
     splits: dict[str, list[LabelledPhoto]]  # any of "train", "val" and "test"
+
+    @property
+    def boxed(self) -> bool:
+        return all(photo.boxed for photos in self.splits.values() for photo in photos)
 
     def split(self, name: str) -> list[LabelledPhoto]:
         if not self.splits.get(name):

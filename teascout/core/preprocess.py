@@ -24,17 +24,23 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     return image if (columns, rows) == (width, height) else cv2.resize(image, (width, height))
 
 
-def letterbox(image_bgr: np.ndarray, side_px: int) -> tuple[np.ndarray, float]:
-    """Fit a picture into the top left of a grey square; also return input px a picture px."""
+def letterbox(
+    image_bgr: np.ndarray, side_px: int, centred: bool = False
+) -> tuple[np.ndarray, float, tuple[int, int]]:
+    """Fit a picture into a grey square, top left or centred.
+
+    Also returns the square's pixels for each of the picture's, and the picture's corner in it.
+    """
     rows, columns = image_bgr.shape[:2]
     scale = side_px / max(rows, columns)
     width, height = max(1, round(columns * scale)), max(1, round(rows * scale))
     fitted = resize(image_bgr, width, height)
     if width == height == side_px:
-        return np.ascontiguousarray(fitted), scale
+        return np.ascontiguousarray(fitted), scale, (0, 0)
+    left, top = (side_px - width) // 2 * centred, (side_px - height) // 2 * centred
     square = np.full((side_px, side_px, 3), PAD_GREY, np.uint8)
-    square[:height, :width] = fitted
-    return square, scale
+    square[top : top + height, left : left + width] = fitted
+    return square, scale, (left, top)
 
 
 def crop(image_bgr: np.ndarray, box_xyxy: np.ndarray) -> np.ndarray:

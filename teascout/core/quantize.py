@@ -16,6 +16,9 @@ Ranges = Mapping[str, Sequence[float]]  # lowest and highest value of a tensor, 
 
 _MOVES_VALUES = {"Concat", "Resize", "MaxPool"}
 _MIN_CHANNELS = 3
+# At a scale of exactly 1, OpenVINO drops the pixels' Q/DQ and runs the first layer in float.
+_HEADROOM = 1.001
+_DEPTHWISE_GROUPS = 16  # more groups than this, and each filter sees one channel
 
 
 def quantizable_convs(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -26,7 +29,7 @@ def quantizable_convs(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
         for node in graph.node
         if node.op_type == "Conv"
         and node.input[1] in shapes
-        and shapes[node.input[1]][1] * _groups(node) >= _MIN_CHANNELS
+        and shapes[node.input[1]][1] * groups_of(node) >= _MIN_CHANNELS
     ]
 
 
@@ -53,15 +56,25 @@ def tensor_groups(graph: onnx.GraphProto, convs: Sequence[onnx.NodeProto]) -> li
 
 
 def quantized(
-    model: onnx.ModelProto, ranges: Ranges, float_layers: Collection[str], symmetric: bool
+    model: onnx.ModelProto,
+    ranges: Ranges,
+    float_layers: Collection[str],
+    symmetric: bool,
+    corrections: Mapping[str, np.ndarray] | None = None,
 ) -> onnx.ModelProto:
-    """Rewrite `model` in place. Layers are named by their weights; `float_layers` stay float."""
-    graph = model.graph
+    """Rewrite `model` in place. Layers are named by their weights; `float_layers` stay float.
+
+    `corrections` holds, by initializer, steps to add to rounded weights and shifts for biases.
+    """
+    graph, corrections = model.graph, corrections or {}
     convs = [conv for conv in quantizable_convs(graph) if conv.input[1] not in float_layers]
-    weights = {weight.name: weight for weight in graph.initializer}
+    stored = {tensor.name: tensor for tensor in graph.initializer}
     nodes = []
     for name, conv in {conv.input[1]: conv for conv in convs}.items():
-        nodes.append(_quantize_weight(graph, weights[name], _weight_levels(conv, symmetric)))
+        nodes.append(_quantize_weight(graph, stored[name], conv, corrections.get(name, 0)))
+        for bias in set(conv.input[2:]) & set(corrections):
+            shifted = numpy_helper.to_array(stored[bias]) + corrections[bias]
+            stored[bias].CopyFrom(numpy_helper.from_array(shifted, bias))
 
     pairs = {}
     for group in tensor_groups(graph, convs):
@@ -78,27 +91,24 @@ def quantized(
     return model
 
 
-def _groups(conv: onnx.NodeProto) -> int:
+def groups_of(conv: onnx.NodeProto) -> int:
     return next((attribute.i for attribute in conv.attribute if attribute.name == "group"), 1)
 
 
-def _weight_levels(conv: onnx.NodeProto, symmetric: bool) -> int:
+def weight_grid(conv: onnx.NodeProto, values: np.ndarray) -> tuple[np.ndarray, int]:
+    """The size of a step for each filter, and how many steps there are either side of zero."""
     # x86 without VNNI adds pairs of products in 16 bits, which full 8-bit weights overflow.
-    return 127 if symmetric or _groups(conv) > 16 else 64
+    levels = 127 if groups_of(conv) > _DEPTHWISE_GROUPS else 64
+    return np.maximum(np.abs(values).max((1, 2, 3)), 1e-6) / np.float32(levels), levels
 
 
 def _quantize_weight(
-    graph: onnx.GraphProto, weight: onnx.TensorProto, levels: int
+    graph: onnx.GraphProto, weight: onnx.TensorProto, conv: onnx.NodeProto, nudges: np.ndarray | int
 ) -> onnx.NodeProto:
     name, values = weight.name, numpy_helper.to_array(weight)
-    scales = np.maximum(np.abs(values).max((1, 2, 3)), 1e-6) / np.float32(levels)
-    exact = (values / scales[:, None, None, None]).reshape(len(values), -1)
-    # Carrying each rounding error to the next weight keeps the sum of a filter true. Inputs are
-    # mostly positive and alike, so that sum decides much of the output.
-    steps = np.diff(exact.astype(np.float64).cumsum(1).round(), prepend=0).clip(-levels, levels)
-    weight.CopyFrom(
-        numpy_helper.from_array(steps.astype(np.int8).reshape(values.shape), f"{name}@q")
-    )
+    scales, _ = weight_grid(conv, values)
+    steps = (values / scales[:, None, None, None]).round() + nudges
+    weight.CopyFrom(numpy_helper.from_array(steps.astype(np.int8), f"{name}@q"))
     parameters = _parameters(graph, name, scales, np.zeros(len(scales), np.int8))
     return helper.make_node("DequantizeLinear", [f"{name}@q", *parameters], [name], axis=0)
 
@@ -106,7 +116,7 @@ def _quantize_weight(
 def _quantize_tensor(
     graph: onnx.GraphProto, name: str, low: float, high: float, symmetric: bool
 ) -> list[onnx.NodeProto]:
-    reach = max(-low, high, 1e-6)
+    reach = max(-low, high, 1e-6) * _HEADROOM
     if symmetric:
         scale, zero = reach / 127, np.array(0, np.int8)
     elif low >= 0:

@@ -21,6 +21,10 @@ def model_card(name: str, plan: Plan) -> str:
         f"- Classifier: {classifier.size_px} px crops, {classifier.schedule.epochs} epochs, then "
         f"{recipe.forest.trees} trees whose weights were fitted on the validation leaves.",
     ]
+    if plan.start:
+        lines.append(f"- It started from the bundle `{plan.start}`; that one's card applies too.")
+    if not plan.boxed:
+        lines.append("- Only the classifier was trained; the detectors are that bundle's.")
     backbones = {detector.shared_backbone, classifier.backbone} - {None}
     if recipe.pretrained:
         lines += [f"- Pretrained weights: `{backbone}` from timm." for backbone in backbones]
@@ -32,7 +36,7 @@ def model_card(name: str, plan: Plan) -> str:
     if detector.simulated_share or classifier.simulated_share:
         lines.append(
             f"- Simulated frames: {detector.simulated_share:.0%} of the detectors' photos and "
-            f"{classifier.simulated_share:.0%} of the classifier's crops were drawn by the simulator."
+            f"{classifier.simulated_share:.0%} of the classifier's crops."
         )
     if classifier.strong_augmentation:
         lines.append("- Painted blemishes and leafless patches taught it to answer `unfamiliar`.")

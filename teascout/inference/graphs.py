@@ -1,15 +1,18 @@
 """A bundle's graphs in one precision, derived once and cached."""
 
 import hashlib
+import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from teascout.core.bundle import SCALES, Bundle
 from teascout.core.files import cache_dir, write_atomically
 from teascout.core.manifest import Precision
 
-_DERIVATION = 1  # raise it when the same bundle would give other graphs
+_DERIVATION = 3  # raise it when the same bundle would give other graphs
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,13 @@ def derive_graphs(bundle: Bundle, precision: Precision, symmetric: bool) -> Grap
     manifest = bundle.manifest
 
     def derived(name: str) -> Path:
-        scales = (manifest.files[SCALES], name, symmetric) if precision == "int8" else None
+        scales = None
+        if precision == "int8":
+            scales = (manifest.files[SCALES], manifest.files.get(rounding_file(name)), symmetric)
         key = hashlib.sha256(repr((_DERIVATION, manifest.files[name], scales)).encode()).hexdigest()
         path = cache_dir("graphs") / f"{key[:24]}-{precision}.onnx"
         if not path.exists():
-            write_atomically(path, _derive(bundle, name, precision, symmetric))
+            write_atomically(path, derived_graph(bundle, name, precision, symmetric))
         return path
 
     return Graphs(
@@ -40,7 +45,7 @@ def derive_graphs(bundle: Bundle, precision: Precision, symmetric: bool) -> Grap
     )
 
 
-def _derive(bundle: Bundle, name: str, precision: Precision, symmetric: bool) -> bytes:
+def derived_graph(bundle: Bundle, name: str, precision: Precision, symmetric: bool) -> bytes:
     # Imported here: a warm start never needs onnx, which is slow to load.
     from teascout.core.precision import in_fp16, in_fp32
     from teascout.core.quantize import quantized
@@ -48,5 +53,17 @@ def _derive(bundle: Bundle, name: str, precision: Precision, symmetric: bool) ->
     model = (in_fp16 if precision == "fp16" else in_fp32)(bundle.contents[name])
     if precision == "int8":
         scales = json.loads(bundle.contents[SCALES])[name]
-        quantized(model, scales["ranges"], scales["float_layers"], symmetric)
+        floats = scales["float_layers"]
+        if symmetric:
+            floats = scales.get("symmetric_float_layers", floats)
+        quantized(model, scales["ranges"], floats, symmetric, corrections_of(bundle, name))
     return model.SerializeToString()
+
+
+def rounding_file(graph_name: str) -> str:
+    return f"{Path(graph_name).stem}-rounding.npz"
+
+
+def corrections_of(bundle: Bundle, graph_name: str) -> dict[str, np.ndarray]:
+    content = bundle.contents.get(rounding_file(graph_name))
+    return dict(np.load(io.BytesIO(content), allow_pickle=False)) if content else {}

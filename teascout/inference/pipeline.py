@@ -17,7 +17,7 @@ from teascout.inference.backends.base import MAX_CROPS, Runner
 from teascout.inference.evidence import Evidence
 
 # A detector's box that is too weak alone still adds its vote to the other's.
-_WEAK_SHARE = 0.4
+_WEAK_SCORE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,15 +90,16 @@ class Pipeline:
         return votes, winners, novelty
 
     def _search(self, runner: Runner, image_bgr: np.ndarray, window: np.ndarray) -> Sightings:
-        min_score = self.manifest.thresholds.min_score
-        square, scale = letterbox(crop(image_bgr, window), self.manifest.detector_px)
+        manifest, min_score = self.manifest, self.manifest.thresholds.min_score
+        tile = crop(image_bgr, window)
+        square, scale, corner = letterbox(tile, manifest.detector_px, manifest.centred)
         each = [
-            decode(raw[0], min_score * _WEAK_SHARE)
+            decode(raw[0], min(min_score, _WEAK_SCORE))
             for decode, raw in zip(self._decoders, runner.detect(square[None]), strict=True)
         ]
         fused = fuse(each, self._weights)
         low, high = window[[0, 1, 0, 1]], window[[2, 3, 2, 3]]
-        boxes = np.minimum(np.maximum(fused.leaves.boxes_xyxy / scale, 0) + low, high)
+        boxes = np.minimum(np.maximum(fused.leaves.boxes_xyxy - corner * 2, 0) / scale + low, high)
         kept = (fused.leaves.scores >= min_score) & (areas(boxes) >= 1)
         kept &= ~tiling.cut_by_seam(boxes, window, *image_bgr.shape[1::-1])
         members = fused.members[kept]

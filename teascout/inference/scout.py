@@ -1,5 +1,6 @@
 """`Scout`: teascout's interface for Python."""
 
+import copy
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -67,6 +68,12 @@ class Scout:
         reason = flaw(image)
         leaves = () if reason else decide(self.evidence(image), self.bundle.manifest)
         return Result(source or "", frame, width, height, leaves, reason)
+
+    def with_bundle(self, bundle: Bundle) -> "Scout":
+        """A scout on the same engines, for a bundle that differs only in thresholds or weights."""
+        twin = copy.copy(self)
+        twin.bundle, twin.pipeline = bundle, Pipeline(bundle)
+        return twin
 
     def evidence(self, image_bgr: np.ndarray) -> Evidence:
         with self.runner() as runner:

@@ -46,7 +46,7 @@ def train_classifier(
         right = _guesses(averaged, features_of(averaged, val_crops)) == val_labels
         return f"val accuracy {right.mean():.3f}"
 
-    task = Task("classifier", len(crops.patches), partial(_draw_batch, crops), loss, validate)
+    task = Task("classifier", len(crops.patches), partial(draw_crops, crops), loss, validate)
     fit(network, task, recipe.classifier.schedule, checkpoint, recipe.seed, device)
 
 
@@ -56,7 +56,7 @@ def train_forest(
     """Grow trees on the training leaves; weight them on leaves that they and the CNN never saw."""
     rng = np.random.default_rng([recipe.seed, 1])
     drawn = [
-        _draw_batch(crops, rng, _BATCH)
+        draw_crops(crops, rng, _BATCH)
         for _ in range(1 + recipe.forest.views * len(crops.patches) // _BATCH)
     ]
     features = np.concatenate(
@@ -99,7 +99,7 @@ def _centres(features: np.ndarray, seed: int) -> np.ndarray:
     return KMeans(PROTOTYPES_A_CLASS, n_init=1, random_state=seed).fit(features).cluster_centers_
 
 
-def _draw_batch(crops: Crops, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
+def draw_crops(crops: Crops, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
     drawn = [crops.draw(rng) for _ in range(size)]
     return np.stack([pixels for pixels, *_ in drawn]), np.array(
         [rest for _, *rest in drawn], np.int64

@@ -23,16 +23,14 @@ ANCHOR_PICTURES = 200
 
 def train_detectors(
     network: Detectors,
-    train: list[Example],
-    simulated: list[Example],
+    mosaics: Mosaics,
     val: list[Example],
     recipe: Recipe,
     checkpoint: Path,
     device: str,
 ) -> None:
-    mosaics = Mosaics(train, simulated, recipe.detector)
     if (network.anchors_wh == 1).all():  # a network that starts from a bundle keeps its own
-        _, leaves = _draw_batch(mosaics, np.random.default_rng(recipe.seed), ANCHOR_PICTURES)
+        _, leaves = draw_pictures(mosaics, np.random.default_rng(recipe.seed), ANCHOR_PICTURES)
         boxes = leaves[leaves[:, 5] != DOUBTFUL, 1:5]
         anchors = fit_anchors(boxes[:, 2:] - boxes[:, :2], recipe.seed)
         network.anchors_wh.copy_(torch.from_numpy(anchors))
@@ -42,7 +40,7 @@ def train_detectors(
     def validate(averaged: nn.Module) -> str:
         found: dict[str, list[Found]] = {name: [] for name in network.members}
         for example in val:
-            square, scale = letterbox(example.image_bgr(), recipe.detector.size_px)
+            square, scale, _ = letterbox(example.image_bgr(), recipe.detector.size_px)
             outputs = averaged(torch.from_numpy(square[None]).to(device))
             for name, raw in zip(found, outputs, strict=True):
                 leaves = decoder(raw[0].cpu().numpy(), min_score=0.01)
@@ -63,11 +61,11 @@ def train_detectors(
         )
 
     loss = DetectionLoss(anchors, mosaics.side_px, recipe.detector)
-    task = Task("detectors", len(train), partial(_draw_batch, mosaics), loss, validate)
+    task = Task("detectors", len(mosaics), partial(draw_pictures, mosaics), loss, validate)
     fit(network, task, recipe.detector.schedule, checkpoint, recipe.seed, device)
 
 
-def _draw_batch(
+def draw_pictures(
     mosaics: Mosaics, rng: np.random.Generator, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     pictures, leaves = zip(*(mosaics.draw(rng) for _ in range(size)), strict=True)

@@ -20,8 +20,9 @@ class GrownForest:
     training_errors: np.ndarray
     classes: int
 
-    def flat(self) -> FlatForest:
-        return flatten(self.trees, self.weights, self.classes, self.columns, self.training_errors)
+    def flat(self, weighted: bool = True) -> FlatForest:
+        weights = self.weights if weighted else np.ones_like(self.weights)
+        return flatten(self.trees, weights, self.classes, self.columns, self.training_errors)
 
 
 def grow_forest(

@@ -89,18 +89,25 @@ def fit(
         epoch, within = divmod(step + 1, steps)
         if within:
             continue
-        buffer = io.BytesIO()
-        torch.save({name: part.state_dict() for name, part in parts.items()}, buffer)
-        write_atomically(checkpoint, buffer.getvalue())
+        _save(parts, checkpoint)
         if epoch % math.ceil(schedule.epochs / VALIDATIONS) == 0 or epoch == schedule.epochs:
             with torch.inference_mode():
                 figures = task.validate(average.module)
-            say(
-                f"{task.name}, epoch {epoch}/{schedule.epochs}: loss {np.mean(losses):.3f}, {figures}"
-            )
+            where = f"{task.name}, epoch {epoch}/{schedule.epochs}"
+            say(f"{where}: loss {np.mean(losses):.3f}, {figures}")
             losses.clear()
     network.load_state_dict(average.module.state_dict())
     network.eval()
+
+
+def _save(parts: dict[str, Any], checkpoint: Path) -> None:
+    buffer = io.BytesIO()
+    torch.save({name: part.state_dict() for name, part in parts.items()}, buffer)
+    write_atomically(checkpoint, buffer.getvalue())
+
+
+def save_as_trained(network: nn.Module, checkpoint: Path) -> None:
+    _save({"average": AveragedModel(network)}, checkpoint)
 
 
 def load_trained(network: nn.Module, checkpoint: Path) -> None:

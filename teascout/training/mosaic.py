@@ -37,6 +37,9 @@ class Mosaics:
                     scenes.append((examples[index].scene, leaf.label))
         self._cutout_chances = evened_chances(scenes, [label for _, label in self._cutouts])
 
+    def __len__(self) -> int:
+        return len(self._examples)
+
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A picture, and its leaves as rows of x1, y1, x2, y2, label."""
         side = self.side_px

@@ -1,8 +1,12 @@
-"""Training recipes. `paper` follows the two papers; `field` keeps their scheme and tunes inside it."""
+"""Training recipes. `paper` follows the two papers; `field` tunes inside their scheme."""
 
+from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from teascout.core.errors import TeascoutError
 
 MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 
@@ -115,3 +119,22 @@ PRESETS = {
         forest=ForestRecipe(views=4),
     ),
 }
+
+
+def adjusted(recipe: Recipe, settings: Iterable[str]) -> Recipe:
+    """Apply settings such as `detector.schedule.epochs=40`; values are YAML."""
+    fields = recipe.model_dump()
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        *sections, last = key.strip().split(".")
+        try:
+            section = fields
+            for name in sections:
+                section = section[name]
+            section[last] = yaml.safe_load(value)
+            recipe = Recipe.model_validate(fields)
+        except ValidationError as error:
+            raise TeascoutError(f"{setting}: {error.errors()[0]['msg']}") from error
+        except (KeyError, TypeError, yaml.YAMLError):
+            raise TeascoutError(f"{setting}: not a setting like detector.width=s") from None
+    return recipe

@@ -13,8 +13,8 @@ MAX_CROPS = 32  # in one call of `describe`
 class Runner(Protocol):
     """Serves one frame at a time, from any thread. The caller owns the arrays it returns."""
 
-    def detect(self, square_bgr: np.ndarray) -> list[np.ndarray]:
-        """(1, side, side, 3) uint8 to each detector's raw output; the detectors run in parallel."""
+    def detect(self, square_bgr: np.ndarray, parallel: bool = True) -> list[np.ndarray]:
+        """(1, side, side, 3) uint8 to each detector's raw output; `bench` also times serial."""
 
     def describe(self, crops_bgr: np.ndarray) -> np.ndarray:
         """(1..MAX_CROPS, side, side, 3) uint8 to (crops, features)."""

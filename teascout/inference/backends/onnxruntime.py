@@ -46,14 +46,15 @@ class OnnxRuntimeBackend:
     def runner(self) -> "OnnxRuntimeBackend":
         return self
 
-    def detect(self, square_bgr: np.ndarray) -> list[np.ndarray]:
+    def detect(self, square_bgr: np.ndarray, parallel: bool = True) -> list[np.ndarray]:
         feed = {"pixels": square_bgr}
         if self._front:
             names = [output.name for output in self._front.get_outputs()]
             feed = dict(zip(names, self._front.run(None, feed), strict=True))
-        first, *others = self._detectors
-        pending = [self._pool.submit(session.run, None, feed) for session in others]
-        return [first.run(None, feed)[0], *(future.result()[0] for future in pending)]
+        here = 1 if parallel else len(self._detectors)
+        pending = [self._pool.submit(session.run, None, feed) for session in self._detectors[here:]]
+        outputs = [session.run(None, feed) for session in self._detectors[:here]]
+        return [raw for raw, *_ in outputs + [future.result() for future in pending]]
 
     def describe(self, crops_bgr: np.ndarray) -> np.ndarray:
         return self._features.run(None, {"pixels": crops_bgr})[0]

@@ -59,15 +59,16 @@ class _Runner:
                 shared = self._front.get_tensor(port.any_name) if self._front else self._pixels
                 request.set_tensor(port, shared)
 
-    def detect(self, square_bgr: np.ndarray) -> list[np.ndarray]:
+    def detect(self, square_bgr: np.ndarray, parallel: bool = True) -> list[np.ndarray]:
         self._pixels.data[:] = square_bgr
         if self._front:
             self._front.infer(share_outputs=True)
-        first, *others = self._detectors
-        for request in others:
+        here = 1 if parallel else len(self._detectors)
+        for request in self._detectors[here:]:
             request.start_async()
-        first.infer(share_outputs=True)
-        for request in others:
+        for request in self._detectors[:here]:
+            request.infer(share_outputs=True)
+        for request in self._detectors[here:]:
             request.wait()
         return [request.get_output_tensor().data.copy() for request in self._detectors]
 

@@ -49,7 +49,7 @@ class MobileBackbone(nn.Module):
         self.stages = nn.ModuleList([stem, *source.blocks[:4]])
         self.channels = tuple(info["num_chs"] for info in source.feature_info[-3:-1])
         self.channels += (source.blocks[4][0].conv.in_channels,)
-        self._frozen = frozen if pretrained else 0
+        self._frozen = frozen
         for stage in self.stages[: self._frozen]:
             stage.requires_grad_(False)
 

@@ -79,6 +79,13 @@ class Detector(nn.Module):
         priors[:, 5:] = -math.log(classes + 1)
         return head
 
+    @torch.no_grad()
+    def forget_classes(self) -> None:
+        """Score every class alike, which leaves the naming to the forest."""
+        for name, values in self.heads.named_parameters():
+            even = -math.log(self.values - 6) if name.endswith("bias") else 0
+            values.unflatten(0, (ANCHORS_A_CELL, -1))[:, 5:] = even
+
     def forward(self, *inputs: Tensor) -> Tensor:
         p3, p4, p5 = inputs if self.backbone is None else self.backbone(*inputs)
         maps = self.neck(p3, p4, self.sppf(self.attention(p5)))
