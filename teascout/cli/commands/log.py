@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+import typer
+
+from teascout.cli import options
+from teascout.cli.period import Since, Until, period
+
+Format = Literal["table", "jsonl", "csv", "geojson", "kml", "gpx", "parquet"]
+
+
+def command(
+    data_dir: options.DataDir,
+    output_format: Annotated[
+        Format | None, typer.Option("--format", help="Default: as --out ends, else a table.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    label: Annotated[
+        list[str] | None, typer.Option(help="Only this class, or 'uncertain'. May be repeated.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write to this file.")] = None,
+) -> None:
+    """Show or export the logged leaves, one row each. Safe beside a running daemon.
+
+    Example: teascout log --data-dir field --since 2026-03-01 --label red_spider --out mites.csv
+    """
+    from teascout.cli.output import print_log
+
+    chosen = output_format or (out.suffix.lower()[1:] if out else "table")
+    if chosen not in get_args(Format):
+        raise typer.BadParameter(f"{out} does not end in a format's name; give --format")
+    print_log(data_dir, period(since, until), label or [], chosen, out)

@@ -1,0 +1,192 @@
+"""Writing rows as a table, JSON lines, CSV, GeoJSON, KML, GPX or Parquet, in flat memory."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from html import escape
+from itertools import islice
+from typing import Any, TextIO
+
+from teascout.core.errors import TeascoutError
+from teascout.core.progress import say
+
+Row = dict[str, Any]  # may hold a GeoJSON "geometry"; else its position columns place it
+Columns = Mapping[str, type]
+
+_PARQUET_GROUP_ROWS = 20_000
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def printable(text: str) -> str:
+    """Without what would steer a terminal, or is not allowed in XML."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def write_table(lines: Iterable[Iterable[str]], widths: Mapping[str, int], out: TextIO) -> None:
+    """Columns of fixed width, so that each line can be shown as soon as it is known."""
+    pattern = "  ".join(f"{{:{width or ''}}}" for width in widths.values())
+    out.write(pattern.format(*widths) + "\n")
+    for cells in lines:
+        out.write(printable(pattern.format(*cells)) + "\n")
+
+
+def write_jsonl(records: Iterable[Row], out: TextIO) -> None:
+    from pydantic_core import to_json  # several times as fast as the json module
+
+    for record in records:
+        out.write(to_json(record).decode() + "\n")
+
+
+def write_csv(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
+    # Excel needs the mark to read a file as UTF-8; a program at the end of a pipe trips on it.
+    if out.seekable() and not out.isatty() and out.tell() == 0:
+        out.write("\ufeff")
+    texts = [name for name, kind in columns.items() if kind is str]
+    times = [name for name, kind in columns.items() if kind is datetime]
+    header = [*columns, *(f"{name}_utc_offset_h" for name in times)]
+    writer = csv.writer(out)
+    writer.writerow(header)
+    for row in rows:
+        cells = row | {name: f"'{row[name]}" for name in texts if _is_formula(row.get(name))}
+        for name in times:  # a spreadsheet takes a time with an offset for plain text
+            if time := row.get(name):
+                cells[name] = time.isoformat(" ", "seconds")[:19]
+                cells[f"{name}_utc_offset_h"] = time.utcoffset().total_seconds() / 3600
+        writer.writerow(map(cells.get, header))
+
+
+def write_geojson(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
+    encode = json.JSONEncoder(default=lambda time: time.isoformat(timespec="seconds")).encode
+    out.write('{"type": "FeatureCollection", "features": [')
+    for number, row in enumerate(rows):
+        geometry, properties = _feature(row, columns)
+        feature = {"type": "Feature", "geometry": geometry, "properties": properties}
+        out.write(f"{',' if number else ''}\n{encode(feature)}")
+    out.write("\n]}\n")
+
+
+def write_kml(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
+    kinds = {float: "double", int: "int", bool: "bool"}
+    fields = "".join(
+        f'<SimpleField name="{name}" type="{kinds.get(kind, "string")}"/>'
+        for name, kind in {**columns, "placed_at": str}.items()
+    )
+    out.write(
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        '<kml xmlns="http://www.opengis.net/kml/2.2"><Document><name>teascout</name>\n'
+        '<Style id="area"><PolyStyle><color>40ffffff</color></PolyStyle></Style>\n'
+        f'<Schema name="teascout" id="fields">{fields}</Schema>\n'
+    )
+    for geometry, properties in _placed(rows, columns):
+        data = "".join(
+            f'<SimpleData name="{name}">{_xml(value)}</SimpleData>'
+            for name, value in properties.items()
+            if value is not None
+        )
+        out.write(
+            f"<Placemark><name>{_xml(_title(properties))}</name><styleUrl>#area</styleUrl>"
+            f'<ExtendedData><SchemaData schemaUrl="#fields">{data}</SchemaData></ExtendedData>'
+            f"{_kml_geometry(geometry['type'], geometry['coordinates'])}</Placemark>\n"
+        )
+    out.write("</Document></kml>\n")
+
+
+def write_gpx(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
+    """Waypoints for a handheld GPS; every row's geometry must be a point."""
+    noted = ("note", "id", "time", "confidence", "placed_at", "ground_error_m")
+    out.write(
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        '<gpx version="1.1" creator="teascout" xmlns="http://www.topografix.com/GPX/1/1">\n'
+    )
+    for geometry, properties in _placed(rows, columns):
+        longitude, latitude = geometry["coordinates"]
+        note = "; ".join(f"{n}: {_xml(properties[n])}" for n in noted if properties.get(n))
+        out.write(
+            f'<wpt lat="{latitude:.7f}" lon="{longitude:.7f}">'
+            f"<name>{_xml(_title(properties))}</name><desc>{note}</desc></wpt>\n"
+        )
+    out.write("</gpx>\n")
+
+
+def write_parquet(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
+    if out.isatty():
+        raise TeascoutError("Parquet is not text; write it to a file with --out")
+    try:
+        import pyarrow as pa
+        from pyarrow import parquet
+    except ModuleNotFoundError:
+        raise TeascoutError("Parquet needs pyarrow; install teascout's [parquet] extra") from None
+
+    kinds = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
+    kinds[datetime] = pa.timestamp("ms", "UTC")
+    schema = pa.schema({name: kinds[kind] for name, kind in columns.items()})
+    remaining = iter(rows)
+    with parquet.ParquetWriter(out.buffer, schema, compression="zstd") as writer:
+        while group := list(islice(remaining, _PARQUET_GROUP_ROWS)):
+            writer.write_table(pa.Table.from_pylist(group, schema))
+
+
+WRITERS: dict[str, Callable[[Iterable[Row], Columns, TextIO], None]] = {
+    "csv": write_csv,
+    "geojson": write_geojson,
+    "kml": write_kml,
+    "gpx": write_gpx,
+    "parquet": write_parquet,
+}
+
+
+def _is_formula(text: str | None) -> bool:
+    return text is not None and text.startswith(_FORMULA_STARTS)
+
+
+def _feature(row: Row, columns: Columns) -> tuple[Row | None, Row]:
+    """The row's geometry and properties: the leaf's own place if known, else the camera's."""
+    properties = {name: row.get(name) for name in columns}
+    if "geometry" in row:
+        return row["geometry"], properties
+    for placed_at, prefix in (("leaf", "ground_"), ("camera", "")):
+        if row.get(f"{prefix}latitude") is not None:
+            point = [row[f"{prefix}longitude"], row[f"{prefix}latitude"]]
+            return {"type": "Point", "coordinates": point}, properties | {"placed_at": placed_at}
+    return None, properties | {"placed_at": None}
+
+
+def _placed(rows: Iterable[Row], columns: Columns) -> Iterator[tuple[Row, Row]]:
+    unplaced = 0
+    for row in rows:
+        geometry, properties = _feature(row, columns)
+        if geometry:
+            yield geometry, properties
+        else:
+            unplaced += 1
+    if unplaced:
+        say(f"{unplaced:,} rows have no position and are left out; CSV and GeoJSON keep them")
+
+
+def _title(properties: Row) -> str:
+    return properties.get("title") or properties["label"]
+
+
+def _xml(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    if isinstance(value, str):
+        return escape(printable(value))
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _kml_geometry(kind: str, coordinates: Any) -> str:
+    def listed(points: Iterable[tuple[float, float]]) -> str:
+        return f"<coordinates>{' '.join(f'{x:.7f},{y:.7f}' for x, y in points)}</coordinates>"
+
+    if kind == "Point":
+        return f"<Point>{listed([coordinates])}</Point>"
+    if kind == "MultiPolygon":
+        parts = "".join(_kml_geometry("Polygon", part) for part in coordinates)
+        return f"<MultiGeometry>{parts}</MultiGeometry>"
+    outer, *holes = (f"<LinearRing>{listed(ring)}</LinearRing>" for ring in coordinates)
+    inner = "".join(f"<innerBoundaryIs>{hole}</innerBoundaryIs>" for hole in holes)
+    return f"<Polygon><outerBoundaryIs>{outer}</outerBoundaryIs>{inner}</Polygon>"

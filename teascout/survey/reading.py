@@ -1,0 +1,145 @@
+"""Reading the log: read-only, in pages, and never in the way of a running daemon."""
+
+import json
+import math
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from teascout.core.errors import LogError
+from teascout.core.results import UNCERTAIN
+from teascout.survey.formats import Columns, Row
+from teascout.survey.schema import LOG_FILE, MIGRATIONS
+
+_PAGE_FRAMES = 500
+
+_FIELDS: dict[str, tuple[type, str]] = {
+    "id": (str, "f.run || '-' || f.sequence || '-' || l.number"),
+    "time": (datetime, "f.time_s"),
+    "clock_trusted": (bool, "f.clock_trusted"),
+    "device": (str, "f.device"),
+    "camera": (str, "f.camera"),
+    "source": (str, "f.source"),
+    "frame": (int, "f.frame"),
+    **{name: (float, f"l.{name}") for name in ("x1", "y1", "x2", "y2", "score")},
+    "label": (str, "l.label"),
+    "confidence": (float, "l.confidence"),
+    "reason": (str, "l.reason"),
+    "guess": (str, "l.guess"),
+    "latitude": (float, "f.latitude"),
+    "longitude": (float, "f.longitude"),
+    "height_m": (float, "f.height_m"),
+    "height_source": (str, "f.height_source"),
+    **{f"ground_{n}": (float, f"l.ground_{n}") for n in ("latitude", "longitude", "error_m")},
+    "track": (str, "l.track"),
+    "crop": (str, "l.crop"),
+    "model": (str, "f.model"),
+    "backend": (str, "f.backend"),
+    "opinions": (str, "l.opinions"),
+    "votes": (str, "l.votes"),
+}
+LEAF_COLUMNS: Columns = {name: kind for name, (kind, _) in _FIELDS.items()}
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `since_s` up to, but not including, `until_s`; seconds since 1970 UTC."""
+
+    since_s: float = -math.inf
+    until_s: float = math.inf
+
+
+ALL_TIME = Period()
+
+
+@contextmanager
+def open_log(data_dir: Path) -> Iterator[sqlite3.Connection]:
+    """The log of a data directory, which cannot be changed through this connection."""
+    path = data_dir / LOG_FILE
+    if not path.is_file():
+        raise LogError(f"{data_dir} holds no log; give the --data-dir of a run, scan or merge")
+    # On a write-protected stick SQLite cannot make its lock files. With no journal beside the
+    # log nobody is writing it, and none are needed.
+    at_rest = not os.access(data_dir, os.W_OK) and not Path(f"{path}-wal").exists()
+    address = f"{path.resolve().as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
+    try:
+        with closing(sqlite3.connect(address, uri=True, timeout=30, isolation_level=None)) as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > len(MIGRATIONS):
+                raise LogError(f"{path} was written by a newer teascout; update this one")
+            yield db
+    except sqlite3.Error as error:
+        raise LogError(f"{path} cannot be read ({error})") from error
+
+
+def leaf_rows(
+    db: sqlite3.Connection,
+    period: Period = ALL_TIME,
+    labels: Sequence[str] = (),
+    columns: Sequence[str] = tuple(_FIELDS),
+) -> Iterator[Row]:
+    """Flat rows of `LEAF_COLUMNS`, in the order of logging, which no clock can upset."""
+    _check_labels(db, labels)
+    db.execute("DROP TABLE IF EXISTS temp.chosen")
+    db.execute(
+        "CREATE TEMP TABLE chosen AS"
+        " SELECT key FROM frames WHERE time_s >= ? AND time_s < ? ORDER BY key",
+        [period.since_s, period.until_s],
+    )
+    (count,) = db.execute("SELECT coalesce(max(rowid), 0) FROM chosen").fetchone()
+    query = (
+        f"SELECT {', '.join(_FIELDS[name][1] for name in columns)} FROM chosen c"
+        " CROSS JOIN frames f ON f.key = c.key CROSS JOIN leaves l ON l.frame_key = f.key"
+        " WHERE c.rowid > ? AND c.rowid <= ?"
+        + (f" AND l.label IN ({', '.join('?' * len(labels))})" if labels else "")
+    )
+    # Each page is fetched whole: a reader stalled in a pager must not pin the writer's journal.
+    pages = (
+        db.execute(query, [start, start + _PAGE_FRAMES, *labels]).fetchall()
+        for start in range(0, count, _PAGE_FRAMES)
+    )
+    return (_typed(dict(zip(columns, row, strict=True))) for page in pages for row in page)
+
+
+def leaf_records(
+    data_dir: Path, period: Period = ALL_TIME, labels: Sequence[str] = ()
+) -> Iterator[dict[str, Any]]:
+    """Each leaf as `log --format jsonl` has it."""
+    with open_log(data_dir) as db:
+        yield from map(as_record, leaf_rows(db, period, labels))
+
+
+def as_record(row: Row) -> dict[str, Any]:
+    """A flat row in the shape of `scan`'s record: a `box`, and no field that is unknown."""
+    from pydantic_core import from_json
+
+    record = {name: value for name, value in row.items() if value is not None}
+    record["box"] = [record.pop("x1"), record.pop("y1"), record.pop("x2"), record.pop("y2")]
+    record["time"] = row["time"].isoformat(timespec="milliseconds")
+    record["opinions"], record["votes"] = from_json(row["opinions"]), from_json(row["votes"])
+    return record
+
+
+@lru_cache(maxsize=1)  # the leaves of a frame share its time
+def local_time(time_s: float) -> datetime:
+    return datetime.fromtimestamp(time_s, timezone.utc).astimezone()
+
+
+def _typed(row: Row) -> Row:
+    row["time"], row["clock_trusted"] = local_time(row["time"]), bool(row["clock_trusted"])
+    return row
+
+
+def _check_labels(db: sqlite3.Connection, labels: Sequence[str]) -> None:
+    """A misspelt label would find nothing, and read as a clean estate."""
+    lists = db.execute("SELECT classes FROM models").fetchall()
+    known = sorted({UNCERTAIN, *(name for (classes,) in lists for name in json.loads(classes))})
+    for label in labels:
+        if label not in known:
+            raise LogError(f"no model in this log knows {label!r}; use one of {', '.join(known)}")
