@@ -1,0 +1,3 @@
+from tests.inference.backends.fixtures import gpu
+
+__all__ = ["gpu"]

@@ -1,0 +1,79 @@
+"""NVIDIA's own code: TensorRT-RTX builds with no GPU; the rest needs TensorRT and a GPU."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx.parser
+import pytest
+
+from teascout.core.bundle import STARTER, Bundle
+from teascout.core.errors import BackendError
+from teascout.inference import selftest
+from teascout.inference.backends.base import MAX_CROPS
+from teascout.inference.backends.cuda import open_cuda
+from teascout.inference.backends.tensorrt import TensorRtBackend, import_tensorrt
+from teascout.inference.backends.tensorrt_builder import Engines
+from teascout.inference.graphs import derive_graphs
+from tests.inference.backends.real_names import compared
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*no-ops in TensorRT-RTX")
+
+
+@pytest.fixture(scope="module")
+def rtx():
+    return pytest.importorskip("tensorrt_rtx_bindings", reason="needs TensorRT-RTX")
+
+
+@pytest.mark.parametrize("precision", TensorRtBackend.precisions)
+@pytest.mark.parametrize("name", ["starter", "field", "paper"])
+def test_rtx_builds_every_graph(rtx, request, name, precision):
+    folder = STARTER if name == "starter" else request.getfixturevalue("tiny_bundles")[name]
+    graphs = derive_graphs(Bundle.open(folder), precision, symmetric=True)
+    for path in filter(None, (graphs.front, *graphs.detectors, graphs.features)):
+        max_batch = MAX_CROPS if path == graphs.features else 1
+        assert Engines(rtx, "no GPU").build(path.read_bytes(), path.name, max_batch)
+
+
+@pytest.mark.parametrize(
+    ("graph", "cause"),
+    [
+        ("(float[1,4] x) => (float[1,4] y) {y = NoSuchLayer(x)}", "cannot parse it: .*[Pp]lugin"),
+        ("(float[1,n] x) => (float[1,n] y) {y = Neg(x)}", "cannot build it: .*profile"),
+    ],
+)
+def test_rtx_failures_name_their_cause(rtx, graph, cause, capfd):
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 18]> g {graph}')
+    with pytest.raises(BackendError, match=cause):
+        Engines(rtx, "no GPU").build(model.SerializeToString(), "it", 1)
+    assert capfd.readouterr().out == ""
+
+
+def test_rtx_has_every_name_of_the_stand_in(rtx):
+    assert [name for name, found in compared(rtx) if not found] == []
+
+
+def test_the_name_check_notices_a_changed_parameter(rtx):
+    class Builder:
+        def create_network(self, options): ...
+        def create_builder_config(self): ...
+        def build_serialized_network(self, network): ...
+        def build_engine(self): ...
+
+    results = dict(compared(rtx.Builder, Builder, "Builder."))
+    assert [name for name, found in results.items() if found] == ["Builder.create_builder_config"]
+
+
+@pytest.mark.parametrize("precision", TensorRtBackend.precisions)
+def test_on_a_gpu_engines_pass_the_self_test_from_another_thread(starter, precision):
+    try:
+        import_tensorrt()
+        open_cuda()
+    except BackendError as error:
+        pytest.skip(f"needs TensorRT and a GPU: {error}")
+    runner = TensorRtBackend(derive_graphs(starter, precision, symmetric=True), 1).runner()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(selftest.check, starter, runner, precision).result()
+    for square in selftest.Cases.of(starter).squares_bgr:
+        pairs = zip(runner.detect(square[None]), runner.detect(square[None], False), strict=True)
+        assert all(np.array_equal(parallel, serial) for parallel, serial in pairs)
