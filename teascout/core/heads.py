@@ -1,16 +1,18 @@
 """A detector's raw output to boxes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from teascout.core.boxes import suppress
+from teascout.core.boxes import corners, suppress
 from teascout.core.detections import Detections
-from teascout.core.manifest import DetectorSpec, Manifest
+from teascout.core.manifest import BoxHead, DetectorSpec, Manifest
 
 MAX_IOU = 0.45
 MAX_CANDIDATES = 1000
+# Half precision cannot tell chances apart any closer to 0 and 1.
+_FAINTEST, _NEAR_CERTAIN = 1e-4, 1e-2
 
 
 def anchor_grid(side_px: int, strides: Sequence[int], anchors_wh: np.ndarray) -> np.ndarray:
@@ -46,8 +48,49 @@ class AnchorDecoder:
             suppress(boxes, values[:, 4], MAX_IOU)
         ]
 
+    def columns(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The part of an output that places boxes, and the part that scores them, as logits."""
+        return raw[..., :4], raw[..., 4:]
 
-def decoder_for(
-    spec: DetectorSpec, manifest: Manifest
-) -> Callable[[np.ndarray, float], Detections]:
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        """The score of every row."""
+        return sigmoid(raw[..., 4])
+
+
+class BoxDecoder:
+    """Reads rows that the graph has decoded, as YOLOv5 and Ultralytics export them."""
+
+    def __init__(self, head: BoxHead, classes: int, side_px: int) -> None:
+        self._head = head
+        self._unit_px = side_px / 3  # puts boxes on about the scale of logits
+        # A detector that only finds leaves favours no class.
+        own = np.eye(classes)[list(head.classes)]
+        self._to_bundle = own if head.classes else np.full((1, classes), 1 / classes)
+
+    def __call__(self, raw: np.ndarray, min_score: float) -> Detections:
+        head, scores = self._head, self.scores(raw)
+        passed = np.flatnonzero(scores >= max(min_score, head.min_score))
+        passed = passed[np.argsort(-scores[passed], kind="stable")[:MAX_CANDIDATES]]
+        boxes = raw[passed, :4] if head.corners else corners(raw[passed, :4])
+        own = raw[passed, 4 + head.objectness :]
+        class_scores = own / own.max(1, keepdims=True) @ self._to_bundle
+        found = Detections(boxes, scores[passed], class_scores)
+        return found[suppress(boxes, found.scores, head.max_iou)]
+
+    def columns(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chances = raw[..., 4:].clip(_FAINTEST, 1 - _NEAR_CERTAIN)
+        return raw[..., :4] / self._unit_px, np.log(chances / (1 - chances))
+
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        if self._head.objectness:
+            return raw[..., 4] * raw[..., 5:].max(-1)
+        return raw[..., 4:].max(-1)
+
+
+Decoder = AnchorDecoder | BoxDecoder
+
+
+def decoder_for(spec: DetectorSpec, manifest: Manifest) -> Decoder:
+    if isinstance(spec.head, BoxHead):
+        return BoxDecoder(spec.head, len(manifest.classes), manifest.detector_px)
     return AnchorDecoder(manifest.detector_px, spec.head.strides, np.array(spec.head.anchors_wh))

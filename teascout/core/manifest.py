@@ -2,17 +2,18 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 FORMAT = 1
 
 Precision = Literal["int8", "fp16", "fp32"]
-FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]  # never a path
+FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=100)]  # never a path
+Side = Annotated[int, Field(ge=16, le=4096)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class AnchorHead(_Section):
@@ -23,10 +24,21 @@ class AnchorHead(_Section):
     anchors_wh: tuple[tuple[tuple[float, float], ...], ...]
 
 
+class BoxHead(_Section):
+    """Decoded rows, (1, boxes, 4 + objectness + own classes): input pixels, then chances."""
+
+    kind: Literal["boxes"] = "boxes"
+    corners: bool = False  # x1, y1, x2, y2 in place of centre and size
+    objectness: bool = False
+    classes: tuple[int, ...]  # the bundle's index of each own class; empty if it only finds leaves
+    min_score: Share = 0.25  # its own floor, before fusion
+    max_iou: Share = 0.7
+
+
 class DetectorSpec(_Section):
     name: str
     graph: FileName
-    head: AnchorHead
+    head: AnchorHead | BoxHead = Field(discriminator="kind")
     weight: float = Field(1.0, gt=0)  # in fusion; only the ratios matter
 
 
@@ -48,15 +60,29 @@ class Manifest(_Section):
     name: str
     classes: tuple[str, ...] = Field(min_length=1)
     healthy: str | None = None  # the class that is no diagnosis
-    detector_px: int
+    detector_px: Side
+    centred: bool = False  # a picture goes in the middle of the detectors' square, not top left
     front: FileName | None = None  # feeds every detector; without it each takes the picture
     detectors: tuple[DetectorSpec, ...] = Field(min_length=1)
-    crop_px: int
+    crop_px: Side
     features: FileName
     precisions: tuple[Precision, ...] = ("fp16", "fp32")  # those that may be used
+    refused: tuple[str, ...] = ()  # pairs that failed the gate, such as "tensorrt/int8"
     thresholds: Thresholds = Thresholds()
     false_alarm_rate: Share | None = None  # healthy validation leaves that got a diagnosis
     files: dict[FileName, str] = {}  # SHA-256 of every other file
+
+    @model_validator(mode="after")
+    def _refers_to_its_own_classes(self) -> "Manifest":
+        if self.healthy not in (None, *self.classes):
+            raise ValueError(f"healthy is {self.healthy!r}, which is not among the classes")
+        for head in (detector.head for detector in self.detectors):
+            if isinstance(head, BoxHead) and set(head.classes) - set(range(len(self.classes))):
+                raise ValueError("a detector has a class that is not among the classes")
+        return self
+
+    def allows(self, backend: str, precision: Precision) -> bool:
+        return precision in self.precisions and f"{backend}/{precision}" not in self.refused
 
     @property
     def graphs(self) -> list[str]:

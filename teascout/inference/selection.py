@@ -1,13 +1,23 @@
-"""Choosing the backend and precision: the fastest that works here."""
+"""Choosing the backend and precision: the fastest that passes the self-test here."""
 
+import hashlib
+import platform
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from teascout.core.bundle import Bundle
+from teascout.core.bundle import CASES, Bundle
 from teascout.core.errors import BackendError
+from teascout.core.files import cache_dir, write_atomically
 from teascout.core.manifest import Precision
-from teascout.inference.backends import BACKENDS, backend_class
+from teascout.core.progress import say
+from teascout.inference import selftest
+from teascout.inference.backends import BACKENDS, backend_class, installed
 from teascout.inference.backends.base import Backend
-from teascout.inference.graphs import derive_graphs
+from teascout.inference.graphs import Graphs, derive_graphs, derived_graph
+
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 @dataclass(frozen=True)
@@ -15,23 +25,81 @@ class Choice:
     backend: Backend
     name: str
     precision: Precision
+    notes: tuple[str, ...] = ()  # why each faster choice was passed over
 
     def __str__(self) -> str:
-        return f"{self.name}/{self.precision}"
+        return f"{self.name}/{self.precision}" + " (stepped down)" * bool(self.notes)
 
 
 def choose(bundle: Bundle, name: str | None, precision: Precision | None, lanes: int) -> Choice:
-    failures = []
-    for candidate in [name] if name else BACKENDS:
+    """Step down through precisions, then backends, but never away from one that was asked for."""
+    notes: list[str] = []
+    unfit = []
+    for candidate in [name] if name else filter(installed, BACKENDS):
         try:
             kind = backend_class(candidate)
-            usable = [p for p in kind.precisions if p in bundle.manifest.precisions]
-            if precision and precision not in usable:
-                raise BackendError(f"{candidate} runs this bundle in {' or '.join(usable)} only")
-            chosen = precision or usable[0]
-            return Choice(
-                kind(derive_graphs(bundle, chosen, kind.symmetric), lanes), candidate, chosen
-            )
         except BackendError as error:
-            failures.append(str(error))
-    raise BackendError("no backend can run the model: " + "; ".join(failures))
+            notes.append(str(error))
+            continue
+        usable = [p for p in kind.precisions if bundle.manifest.allows(candidate, p)]
+        if precision and precision not in usable:
+            unfit.append(f"{candidate} runs this bundle in {' or '.join(usable)} only")
+            continue
+        for chosen in [precision] if precision else usable:
+            try:
+                backend = _proven(bundle, candidate, chosen, lanes)
+            except BackendError as error:
+                notes.append(f"{candidate}/{chosen}: {' '.join(str(error).split())}")
+                continue
+            for note in notes:
+                say(f"stepped down to {candidate}/{chosen}, since {note}")
+            return Choice(backend, candidate, chosen, tuple(notes))
+    causes = "; ".join(notes + unfit) or "none is installed; install teascout's [cpu] extra"
+    raise BackendError(f"no backend can run the model: {causes}")
+
+
+def _proven(bundle: Bundle, name: str, precision: Precision, lanes: int) -> Backend:
+    symmetric = backend_class(name).symmetric
+    graphs = derive_graphs(bundle, precision, symmetric)
+    try:
+        return _tested(bundle, name, precision, graphs, lanes)
+    except BackendError:
+        # A graph that was damaged in the cache would otherwise fail at every start.
+        sound = [derived_graph(bundle, g, precision, symmetric) for g in bundle.manifest.graphs]
+        if sound == [path.read_bytes() for path in _paths(graphs)]:
+            raise
+    for path, content in zip(_paths(graphs), sound, strict=True):
+        write_atomically(path, content)
+    return _tested(bundle, name, precision, graphs, lanes)
+
+
+def _tested(bundle: Bundle, name: str, precision: Precision, graphs: Graphs, lanes: int) -> Backend:
+    try:
+        backend = backend_class(name)(graphs, lanes)
+        if CASES in bundle.contents:
+            passed = _pass_file(bundle, name, graphs)
+            # An engine may be rebuilt, with other kernels, at any start; a GPU tests it in no time.
+            if name == "tensorrt" or not passed.exists():
+                selftest.check(bundle, backend.runner(), precision)
+                with suppress(OSError):  # a full disk only means testing again
+                    write_atomically(passed, b"")
+    except Exception as error:  # whatever a runtime throws, the next one may still work
+        raise BackendError(str(error) or repr(error)) from error
+    return backend
+
+
+def _pass_file(bundle: Bundle, name: str, graphs: Graphs) -> Path:
+    """Named by all that a pass depends on. Hardware and drivers change only with a reboot."""
+    facts = (
+        bundle.manifest.files[CASES],
+        [(path.name, path.stat().st_mtime_ns) for path in _paths(graphs)],
+        name,
+        getattr(sys.modules.get(name), "__version__", None),
+        (platform.node(), platform.machine(), platform.release()),
+        _BOOT_ID.read_text() if _BOOT_ID.exists() else None,
+    )
+    return cache_dir("selftest") / hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+
+
+def _paths(graphs: Graphs) -> list[Path]:
+    return [path for path in (graphs.front, *graphs.detectors, graphs.features) if path]

@@ -7,21 +7,21 @@ from teascout.cli import options
 
 
 def command(
-    bundle: Annotated[Path, typer.Argument(help="The bundle's folder; it is changed in place.")],
+    bundle: Annotated[Path, typer.Argument(help="A bundle's folder or zip, changed in place.")],
     data: options.Data,
 ) -> None:
-    """Measure INT8 scales on the training photos and fit thresholds on the validation photos.
+    """Fit thresholds, quantize, and allow only the precisions that answer as FP32 does.
+
+    Prints the report, which also goes into the bundle.
 
     Example: teascout calibrate bundles/estate photos/
     """
-    from teascout.calibration.scales import varied, with_scales
-    from teascout.calibration.thresholds import fitted
-    from teascout.core.bundle import Bundle
+    from teascout.calibration.calibrate import calibrated
+    from teascout.core.bundle import REPORT, Bundle
     from teascout.core.formats import load_dataset
     from teascout.core.progress import say
 
-    dataset = load_dataset(data)
-    scaled = with_scales(Bundle.open(bundle), varied(dataset.split("train"), 100))
-    calibrated, accuracy_by_leaf_px = fitted(scaled, dataset.split("val"))
-    calibrated.save(bundle)
-    say(f"{calibrated.manifest.thresholds}; {accuracy_by_leaf_px}")
+    done = calibrated(Bundle.open(bundle), load_dataset(data))
+    done.save(bundle)
+    print(done.contents[REPORT].decode())
+    say(f"wrote {done.id}; next, on the device: teascout model install {bundle}")

@@ -1,0 +1,172 @@
+"""The accuracy gate: each variant of a model against FP32, through the deployed pipeline."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from teascout.calibration.observe import Observation
+from teascout.core.boxes import ious, longest_sides
+from teascout.core.bundle import Bundle
+from teascout.core.dataset import LabelledPhoto
+from teascout.core.errors import BackendError
+from teascout.core.images import read_bgr
+from teascout.core.leaf_score import leaf_score
+from teascout.core.manifest import Precision
+from teascout.core.metrics import Truth
+from teascout.core.preprocess import letterbox
+from teascout.core.progress import track
+from teascout.inference import selftest
+from teascout.inference.agreement import MARGIN, MAX_CHANGED, MIN_IOU, Agreement, compare
+from teascout.inference.backends import backend_class
+from teascout.inference.backends.base import Runner
+from teascout.inference.evidence import Evidence
+from teascout.inference.graphs import derive_graphs
+from teascout.inference.pipeline import Pipeline
+
+MIN_CONFIDENT = 30  # with fewer, not even one change in 3% could be seen
+CLEAR_LOSS_SHARE, CLEAR_LOSS_COUNT = 0.1, 3
+SMALL_SHARE = 1 / 6  # of the picture's longer side
+_MOSAICS = 12
+_TILE_PX = 213  # three make a frame of the usual size
+
+
+@dataclass(frozen=True)
+class Variant:
+    backend: str
+    precision: Precision
+    stand_in: str | None = None  # the backend that runs its graphs where it is absent
+
+    def __str__(self) -> str:
+        return f"{self.backend}/{self.precision}"
+
+    @property
+    def symmetric(self) -> bool:
+        return self.backend == "tensorrt"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    variant: Variant
+    objections: tuple[str, ...]  # none: it passes
+    agreement: Agreement
+    small: tuple[int, int] = (0, 0)  # boxes lost, and FP32's count of them
+    f1: float = 0
+    size_bytes: int = 0
+    photo_ms: float = 0
+    case_errors: tuple[float, ...] = ()  # in the self-test
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """One variant's run over the photos, then over the mosaics."""
+
+    evidence: list[Evidence]
+    sizes_wh: list[tuple[int, int]]
+    photo_ms: float
+    size_bytes: int
+    case_errors: dict[str, float]
+
+
+class Gate:
+    """Judges bundles that differ from the one given here only in their INT8 scales."""
+
+    def __init__(self, bundle: Bundle, photos: Sequence[LabelledPhoto], backend: str) -> None:
+        self._photos, self._manifest = photos, bundle.manifest
+        self._pipeline, self._cases = Pipeline(bundle), selftest.Cases.of(bundle)
+        self._mosaics = _mosaics(photos)
+        variant = Variant(backend, "fp32")
+        self._reference = self._run(bundle, variant)
+        self.baseline = self._verdict(variant, self._reference)
+
+    def judge(self, bundle: Bundle, variant: Variant) -> Verdict:
+        try:
+            return self._verdict(variant, self._run(bundle, variant))
+        except BackendError as error:
+            return Verdict(variant, (" ".join(str(error).split()),), Agreement())
+
+    def _run(self, bundle: Bundle, variant: Variant) -> _Pass:
+        graphs = derive_graphs(bundle, variant.precision, variant.symmetric)
+        runner = backend_class(variant.stand_in or variant.backend)(graphs, 1).runner()
+        errors = self._cases.errors(runner, self._manifest)
+        evidence, sizes, seconds = [], [], []
+        for source in track([*self._photos, *self._mosaics], f"gate: {variant}"):
+            image = source if isinstance(source, np.ndarray) else read_bgr(source.path)
+            start = time.perf_counter()
+            evidence.append(self._evidence(runner, image))
+            seconds.append(time.perf_counter() - start)
+            sizes.append((image.shape[1], image.shape[0]))
+        photo_ms = 1000 * float(np.median(seconds[: len(self._photos)]))
+        paths = filter(None, (graphs.front, *graphs.detectors, graphs.features))
+        return _Pass(evidence, sizes, photo_ms, sum(p.stat().st_size for p in paths), errors)
+
+    def _evidence(self, runner: Runner, image_bgr: np.ndarray) -> Evidence:
+        return self._pipeline.classify(runner, image_bgr, self._pipeline.locate(runner, image_bgr))
+
+    def _verdict(self, variant: Variant, run: _Pass) -> Verdict:
+        count = len(self._photos)
+        agreement = compare(self._reference.evidence[:count], run.evidence[:count], self._manifest)
+        small = self._small_boxes(run)
+        objections = objections_to(agreement, small)
+        int8 = variant.precision == "int8"
+        if int8 and agreement.confident < MIN_CONFIDENT:
+            objections.append(
+                f"{agreement.confident} confident results are too few to judge it by; "
+                f"it takes {MIN_CONFIDENT}"
+            )
+        worst = max(run.case_errors, key=run.case_errors.__getitem__)
+        if run.case_errors[worst] > (selftest.MAX_INT8_ERROR if int8 else selftest.FLOAT_LIMIT):
+            objections.append(f"in the self-test, {worst} are off by {run.case_errors[worst]:.2f}")
+        return Verdict(
+            variant,
+            tuple(objections),
+            agreement,
+            small,
+            self._f1(run),
+            run.size_bytes,
+            run.photo_ms,
+            tuple(run.case_errors.values()),
+        )
+
+    def _small_boxes(self, run: _Pass) -> tuple[int, int]:
+        """Small leaves are often `uncertain`, so these count by being found, whatever the label."""
+        clear_score = self._manifest.thresholds.min_score + MARGIN
+        found: list[bool] = []
+        for expected, got, size in zip(
+            self._reference.evidence, run.evidence, run.sizes_wh, strict=True
+        ):
+            small = longest_sides(expected.boxes_xyxy) < SMALL_SHARE * max(size)
+            boxes = expected.boxes_xyxy[small & (expected.scores >= clear_score)]
+            found += (ious(boxes, got.boxes_xyxy) >= MIN_IOU).any(1).tolist()
+        return found.count(False), len(found)
+
+    def _f1(self, run: _Pass) -> float:
+        outcomes = []
+        for photo, evidence, size in zip(self._photos, run.evidence, run.sizes_wh, strict=False):
+            seen = Observation(photo, Truth(photo.boxes_px(*size), photo.classes), evidence)
+            outcomes += seen.outcomes(self._manifest, self._manifest.classes)
+        return leaf_score(outcomes, self._manifest.healthy).f1
+
+
+def objections_to(agreement: Agreement, small: tuple[int, int]) -> list[str]:
+    objections = []
+    if agreement.share > MAX_CHANGED:
+        objections.append(
+            f"it changes {agreement.changed} of {agreement.confident} confident results "
+            f"({agreement.share:.1%}; the limit is {MAX_CHANGED:.0%})"
+        )
+    groups = {f"{name} leaves": (agreement.lost[name], n) for name, n in agreement.held.items()}
+    for name, (lost, count) in (groups | {"small boxes": small}).items():
+        if (lost >= CLEAR_LOSS_COUNT and lost > CLEAR_LOSS_SHARE * count) or lost == count > 1:
+            objections.append(f"it loses {lost} of {count} {name}")
+    return objections
+
+
+def _mosaics(photos: Sequence[LabelledPhoto]) -> list[np.ndarray]:
+    """Nine photos a frame: close-ups hold few small leaves, and INT8 loses those first."""
+    tiles = [letterbox(read_bgr(photo.path), _TILE_PX)[0] for photo in photos[: 9 * _MOSAICS]]
+    return [
+        np.vstack([np.hstack(tiles[row : row + 3]) for row in range(start, start + 9, 3)])
+        for start in range(0, len(tiles) - 8, 9)
+    ]

@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from teascout.cli import options
+
+command = typer.Typer(
+    help="Install, list and roll back a device's models.\n\n"
+    "Example: teascout model install /media/stick --data-dir survey",
+    no_args_is_help=True,
+)
+
+
+@command.command()
+def install(
+    source: Annotated[Path, typer.Argument(help="A bundle's folder or zip, or a stick with one.")],
+    data_dir: options.DataDir,
+) -> None:
+    """Verify, build and self-test a bundle, then switch to it. A running daemon follows.
+
+    Example: teascout model install /media/stick --data-dir survey
+    """
+    from teascout.inference.install import install
+
+    bundle, choice = install(source, data_dir)
+    print(f"{bundle.id} is active, on {choice}")
+
+
+@command.command("list")
+def list_(data_dir: options.DataDir) -> None:
+    """Show the active model, those that a rollback returns to, and those rolled back.
+
+    Example: teascout model list --data-dir survey
+    """
+    from teascout.inference.models import listing
+
+    rows = listing(data_dir)
+    width = max(len(model_id) for _, model_id, _ in rows)
+    for standing, model_id, detail in rows:
+        print(f"{standing:<11}  {model_id:<{width}}  {detail}")
+
+
+@command.command()
+def rollback(data_dir: options.DataDir) -> None:
+    """Remove the active model, and return to the one before it.
+
+    Example: teascout model rollback --data-dir survey
+    """
+    from teascout.inference.install import withdraw
+
+    bundle, choice = withdraw(data_dir)
+    print(f"{bundle.id} is active, on {choice}")
