@@ -33,16 +33,20 @@ def with_thresholds(bundle: Bundle, **changes: object) -> Bundle:
     return bundle.with_manifest(thresholds=bundle.manifest.thresholds.model_copy(update=changes))
 
 
+def observation(photo: LabelledPhoto, size_wh: tuple[int, int], evidence: Evidence) -> Observation:
+    truth = Truth(photo.boxes_px(*size_wh), photo.classes)
+    if not photo.boxed:  # the best leaf found stands for the picture
+        best = evidence[np.arange(min(1, len(evidence)))]
+        evidence = replace(best, boxes_xyxy=truth.boxes_xyxy[: len(best)])
+    return Observation(photo, truth, evidence)
+
+
 def observe(scout: Scout, photos: Sequence[LabelledPhoto], description: str) -> list[Observation]:
     def one(photo: LabelledPhoto) -> Observation:
         image = read_bgr(photo.path)
         evidence = scout.evidence(image)
         if flaw(image):  # the device would not assess it, so its leaves count as missed
             evidence = evidence[evidence.scores < 0]
-        truth = Truth(photo.boxes_px(*image.shape[1::-1]), photo.classes)
-        if not photo.boxed:  # the best leaf found stands for the picture
-            best = evidence[np.arange(min(1, len(evidence)))]
-            evidence = replace(best, boxes_xyxy=truth.boxes_xyxy[: len(best)])
-        return Observation(photo, truth, evidence)
+        return observation(photo, (image.shape[1], image.shape[0]), evidence)
 
     return list(track(scout.map(one, photos), description, len(photos)))

@@ -18,7 +18,8 @@ from teascout.inference.decision import guess
 from teascout.inference.evidence import Evidence
 from teascout.inference.scout import Scout
 
-SCORES = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5)
+SCORES = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
+CONFIDENCES = (0.5, 0.55, 0.6, 0.65, 0.7)
 FIRST_DETECTOR_WEIGHTS = (1.0, 0.5, 2.0)
 LEAF_SIZES_PX = (32, 48, 64, 96, 128)
 FAMILIAR_SHARE = 0.97  # of rightly named leaves stay under the novelty limit
@@ -31,20 +32,28 @@ def fitted(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, dict[i
     scout = Scout(bundle, precision="fp32", lanes=None)
     bundle, seen = _best_fusion(scout, val)
     bundle = with_thresholds(bundle, **_confidence_and_novelty(seen, bundle.manifest))
-    names, healthy = bundle.manifest.classes, bundle.manifest.healthy
-    trials = [with_thresholds(bundle, min_score=score) for score in SCORES]
-    scores = [
-        leaf_score([o for one in seen for o in one.outcomes(trial.manifest, names)], healthy)
-        for trial in trials
-    ]
-    # The middle of the plateau, not its noisy peak.
-    plateau = [i for i, s in enumerate(scores) if s.f1 >= max(s.f1 for s in scores) - CLEAR_GAIN]
-    chosen = plateau[(len(plateau) - 1) // 2]
+    # The middle of the best scores, not their noisy peak; and the most cautious confidence.
+    scores = _plateau(bundle, seen, "min_score", SCORES)
+    bundle = with_thresholds(bundle, min_score=scores[len(scores) // 2])
+    confidences = _plateau(bundle, seen, "min_confidence", CONFIDENCES)
+    bundle = with_thresholds(bundle, min_confidence=confidences[-1])
 
     by_size = _accuracy_by_leaf_size(scout, seen)
     enough = [size for size, right in by_size.items() if right >= 0.9 * max(by_size.values())]
-    bundle = with_thresholds(trials[chosen], min_leaf_px=enough[0])
+    bundle = with_thresholds(bundle, min_leaf_px=enough[0])
     return bundle.with_manifest(false_alarm_rate=_false_alarm_rate(seen, bundle.manifest)), by_size
+
+
+def _plateau(
+    bundle: Bundle, seen: Sequence[Observation], threshold: str, values: Sequence[float]
+) -> list[float]:
+    """The values of a threshold whose leaf F1 is within noise of the best."""
+    f1 = {}
+    for value in values:
+        manifest = with_thresholds(bundle, **{threshold: value}).manifest
+        outcomes = [outcome for one in seen for outcome in one.outcomes(manifest, manifest.classes)]
+        f1[value] = leaf_score(outcomes, manifest.healthy).f1
+    return [value for value in values if f1[value] >= max(f1.values()) - CLEAR_GAIN]
 
 
 def _best_fusion(scout: Scout, val: Sequence[LabelledPhoto]) -> tuple[Bundle, list[Observation]]:

@@ -38,12 +38,15 @@ def suppress(boxes_xyxy: np.ndarray, scores: np.ndarray, max_iou: float) -> np.n
     """Non-maximum suppression: indices of the boxes kept, best first."""
     order = np.argsort(-scores, kind="stable")
     ordered = boxes_xyxy[order]
-    apart = ious(ordered, ordered) <= max_iou
-    np.fill_diagonal(apart, False)
-    alive = np.ones(len(order), bool)
+    return order[survivors(ious(ordered, ordered) > max_iou)]
+
+
+def survivors(beats: np.ndarray) -> list[int]:
+    """Of items listed best first, those that no earlier survivor beats; `beats` is (n, n)."""
+    beaten = np.zeros(len(beats), bool)
     kept = []
-    while alive.any():
-        best = int(alive.argmax())
-        kept.append(best)
-        alive &= apart[best]
-    return order[kept]
+    for index in range(len(beats)):
+        if not beaten[index]:
+            kept.append(index)
+            beaten |= beats[index]
+    return kept

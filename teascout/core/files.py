@@ -2,9 +2,13 @@
 
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+
+from teascout.core.errors import TeascoutError
 
 
 def cache_dir(kind: str) -> Path:
@@ -12,14 +16,19 @@ def cache_dir(kind: str) -> Path:
     return Path(os.environ.get("TEASCOUT_CACHE") or platformdirs.user_cache_dir("teascout")) / kind
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path`, so that a kill or power cut leaves the old content or the new."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a path to write. If the block ends well, that file takes the place of `path`.
+
+    A kill or a power cut leaves the old content or the new.
+    """
+    if path.exists() and not path.is_file():
+        raise TeascoutError(f"{path} is not a file; give a file's name")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
+        yield partial
+        with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
         if os.name == "posix":  # so that two such writes reach the disk in order
@@ -28,3 +37,8 @@ def write_atomically(path: Path, content: bytes) -> None:
             os.close(folder)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)

@@ -1,4 +1,4 @@
-"""An endless drawn tea row whose leaves are known. It exercises the product; it proves no accuracy."""
+"""An endless drawn tea row whose leaves are known. It is no evidence of accuracy."""
 
 from dataclasses import dataclass
 from functools import lru_cache

@@ -12,6 +12,9 @@ from teascout.core.images import PHOTO_SUFFIXES, find_files, read_bgr
 from teascout.core.results import Result
 from teascout.core.video import VIDEO_SUFFIXES, read_video
 from teascout.inference.scout import Scout
+from teascout.survey.captures import Capture, photo_capture, video_captures
+from teascout.survey.ground import judge_from
+from teascout.survey.rows import Entry
 
 _FINGERPRINT_BYTES = 1 << 20
 
@@ -24,6 +27,17 @@ class Judged:
     fingerprint: str | None
     time_s: float | None = None  # of capture, where the file says
 
+    def entry(self, scout: Scout, camera: str = "") -> Entry:
+        return Entry(
+            self.result,
+            scout.bundle,
+            str(scout.choice),
+            camera=camera,
+            time_s=self.time_s,
+            fingerprint=self.fingerprint,
+            image_bgr=self.image_bgr,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class _Job:
@@ -31,27 +45,39 @@ class _Job:
     fingerprint: str | None
     frame: int = 0
     image_bgr: np.ndarray | None = None  # a video's; a photo is decoded by the lane that takes it
+    capture: Capture | None = None  # likewise
 
 
-def media_files(paths: Iterable[Path]) -> list[Path]:
-    """Named files as they are, and the photos and videos in named folders; each once."""
-    found = []
+def media_files(paths: Iterable[Path], leave_out: Iterable[Path | None] = ()) -> list[Path]:
+    """Named files as they are, and the photos and videos in named folders; each once.
+
+    `leave_out` names folders of teascout's own output, which may lie inside a scanned one.
+    """
+    own = [folder.resolve() for folder in leave_out if folder]
+    found: dict[Path, Path] = {}
     for path in paths:
-        inside = find_files(path, PHOTO_SUFFIXES | VIDEO_SUFFIXES) if path.is_dir() else [path]
+        inside = [path]
+        if path.is_dir():
+            root = path.resolve()
+            skip = [path / folder.relative_to(root) for folder in own if root in folder.parents]
+            media = find_files(path, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
+            inside = [file for file in media if not any(map(file.is_relative_to, skip))]
         if not inside:
             raise ImageError(f"{path} holds no photos or videos")
-        found += inside
-    return list(dict.fromkeys(found))
+        found |= {file.absolute(): file for file in inside}
+    return list(found.values())
 
 
 def judge_files(
     scout: Scout,
     files: Iterable[Path],
     logged_frames: Callable[[str], Container[int]] | None = None,
+    distance_m: float | None = None,
 ) -> Iterator[Judged | ImageError]:
     """Each photo or video frame in order, or why its file was skipped.
 
     `logged_frames` gives, for a file's fingerprint, the frames that need no second look.
+    `distance_m` is from a drone down to the canopy, where no rangefinder says.
     """
 
     def jobs() -> Iterator[_Job | ImageError]:
@@ -68,7 +94,9 @@ def judge_files(
             image = read_bgr(job.path) if job.image_bgr is None else job.image_bgr
         except ImageError as error:
             return error
-        return Judged(job.path, image, scout(image, str(job.path), job.frame), job.fingerprint)
+        capture = (job.capture or photo_capture(job.path)).with_distance(distance_m)
+        result = judge_from(scout, image, str(job.path), job.frame, capture.pose)
+        return Judged(job.path, image, result, job.fingerprint, capture.time_s)
 
     return scout.map(judge, jobs())
 
@@ -77,9 +105,10 @@ def _jobs_of(path: Path, logged_frames: Callable[[str], Container[int]] | None) 
     mark = fingerprint(path) if logged_frames else None
     done = logged_frames(mark) if logged_frames and mark else ()
     if path.suffix.lower() in VIDEO_SUFFIXES:
-        for frame, (_, image) in enumerate(read_video(path)):
+        capture_at = video_captures(path)
+        for frame, (offset_s, image) in enumerate(read_video(path)):
             if frame not in done:
-                yield _Job(path, mark, frame, image)
+                yield _Job(path, mark, frame, image, capture_at(offset_s))
     elif 0 not in done:
         yield _Job(path, mark)
 

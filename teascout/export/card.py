@@ -9,8 +9,8 @@ def model_card(name: str, plan: Plan) -> str:
     lines = [
         f"# Model card: {name}",
         "",
-        f"Trained with the `{recipe.preset}` preset, seed {recipe.seed}, on {plan.photos} photos of",
-        f"{plan.scenes} scenes. It knows these classes and no others. `run.json` holds the recipe.",
+        f"Trained with the `{recipe.preset}` preset, seed {recipe.seed}, on {plan.photos} photos",
+        f"of {plan.scenes} scenes. It knows only these classes. `run.json` holds the recipe.",
         "",
         "| Class | Boxed training leaves |",
         "|---|---|",
@@ -35,11 +35,11 @@ def model_card(name: str, plan: Plan) -> str:
         )
     if detector.simulated_share or classifier.simulated_share:
         lines.append(
-            f"- Simulated frames: {detector.simulated_share:.0%} of the detectors' photos and "
+            f"- Drawn by the simulator: {detector.simulated_share:.0%} of the detectors' photos and "
             f"{classifier.simulated_share:.0%} of the classifier's crops."
         )
     if classifier.strong_augmentation:
-        lines.append("- Painted blemishes and leafless patches taught it to answer `unfamiliar`.")
+        lines.append("- Painted blemishes and drawn clutter taught it to answer `unfamiliar`.")
     if plan.credit:
         lines += ["", "## Data", "", plan.credit]
     return "\n".join(lines) + "\n"

@@ -8,6 +8,9 @@ from teascout.core.manifest import Manifest
 from teascout.core.results import UNCERTAIN, Doubt, Leaf, Opinion
 from teascout.inference.evidence import Evidence
 
+MIN_VOTE = 0.6  # however sure the detectors are, a divided forest is no answer
+_TYPICAL_SCORE = 0.6
+
 
 def guess(evidence: Evidence, manifest: Manifest) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest class of each leaf, and the inputs of the confidence model for it: (n, 4)."""
@@ -20,12 +23,9 @@ def guess(evidence: Evidence, manifest: Manifest) -> tuple[np.ndarray, np.ndarra
     forest_choice = evidence.forest_classes[:, None] == np.arange(seen.shape[1])
     classes = ((1 - share) * evidence.votes + share * seen + 1e-9 * forest_choice).argmax(1)
     rows = np.arange(len(classes))
-    support = [
-        np.ones(len(rows)),
-        evidence.votes[rows, classes],
-        seen[rows, classes],
-        evidence.scores,
-    ]
+    # The score tells whether a diagnosis is of the very leaf that is sick; health needs no such proof.
+    score = np.where(classes == healthy, _TYPICAL_SCORE, evidence.scores)
+    support = [np.ones(len(rows)), evidence.votes[rows, classes], seen[rows, classes], score]
     return classes, np.array(support).T
 
 
@@ -38,7 +38,7 @@ def decide(evidence: Evidence, manifest: Manifest) -> tuple[Leaf, ...]:
         "unreadable": longest_sides(evidence.boxes_xyxy) < limits.min_leaf_px,
         "unfamiliar": (unknown_votes > limits.max_unknown_vote)
         | (evidence.novelty > limits.max_novelty),
-        "ambiguous": confidences < limits.min_confidence,
+        "ambiguous": (confidences < limits.min_confidence) | (support[:, 1] < MIN_VOTE),
     }
     leaves = []
     for index, (x1, y1, x2, y2) in enumerate(evidence.boxes_xyxy.round(1).tolist()):

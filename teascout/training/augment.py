@@ -6,6 +6,8 @@ from collections.abc import Hashable, Sequence
 import cv2
 import numpy as np
 
+from teascout.core.leaf_art import smooth_noise, tint
+
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 
 
@@ -17,6 +19,19 @@ def relit(image_bgr: np.ndarray, rng: np.random.Generator, strength: float = 1.0
     gains = np.exp(strength * (rng.uniform(-0.4, 0.35) + rng.normal(0, [0.12, 0.03, 0.07])))
     curve = (_LEVELS * gains).clip(0, 1) ** np.exp(rng.uniform(-0.3, 0.3) * strength)
     return cv2.LUT(cv2.transform(image_bgr, mix), (255 * curve).round().astype(np.uint8)[None])
+
+
+def glinting(image_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Sky reflected in a glossy leaf: pale patches that follow its relief, and are no lesions."""
+    height, width = image_bgr.shape[:2]
+    pixels = image_bgr.astype(np.float32)
+    grey = pixels.mean(2)
+    relief = grey - cv2.GaussianBlur(grey, (0, 0), 3)
+    facing = smooth_noise(rng, width, height, width * rng.uniform(0.25, 0.6)) - rng.uniform(0, 0.6)
+    ripples = relief / (relief.std() + 1) + 0.5 * smooth_noise(rng, width, height, 4)
+    gloss = facing.clip(0, 1.5) * (0.5 + 0.25 * ripples) * rng.uniform(0.4, 1)
+    tint(pixels, (rng.uniform(215, 255), 230, rng.uniform(205, 235)), gloss.clip(0, 0.85))
+    return pixels.astype(np.uint8)
 
 
 def refocused(image_bgr: np.ndarray, rng: np.random.Generator, most_blur_px: float) -> np.ndarray:

@@ -19,7 +19,7 @@ from teascout.training.networks.classifier import Classifier
 from teascout.training.presets import Recipe
 
 # Of the leaves presumed healthy, about this share is sick and merely unboxed.
-MISLABELLED_SHARE = 0.12
+MISLABELLED_SHARE = 0.08
 PROTOTYPES_A_CLASS = 48
 _BATCH = 64
 

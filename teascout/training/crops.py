@@ -8,15 +8,15 @@ import numpy as np
 from teascout.core.boxes import enclosing, intersections, longest_sides
 from teascout.core.leaf_art import Sprite, moved, paste, placement
 from teascout.core.preprocess import crop, leaf_crops, resize
-from teascout.training.augment import evened_chances, refocused, relit
+from teascout.training.augment import evened_chances, glinting, refocused, relit
 from teascout.training.blemishes import blemished
 from teascout.training.examples import DOUBTFUL, UNBOXED, Example
 from teascout.training.presets import ClassifierRecipe
 
 MIN_UNBOXED_PX = 70
 BLEMISHED_SHARE = 0.1
-BACKGROUND_SHARE = 0.04
-MODEL_LABELLED_SHARE = 0.27
+BACKGROUND_SHARE = 0.09
+MODEL_LABELLED_SHARE = 0.33
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,7 @@ class Crops:
         self._examples, self._recipe, self._other = examples, recipe, other
         self.patches = patches_of(examples, healthy, recipe.size_px)
         self._simulated = patches_of(simulated, None, recipe.size_px)
+        self._clutter = [example for example in simulated if not example.leaves]
         presumed = np.array([patch.model_labelled for patch in self.patches])
         self._chances = evened_chances(
             [(patch.scene, patch.label) for patch in self.patches],
@@ -80,8 +81,11 @@ class Crops:
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, int, bool]:
         if self._recipe.strong_augmentation:
             choice = rng.random()
-            if choice < BACKGROUND_SHARE and (background := self._background(rng)) is not None:
-                return background, self._other, True
+            if choice < BACKGROUND_SHARE:
+                drawn = bool(self._clutter) and choice > BACKGROUND_SHARE / 4
+                background = self._background(self._clutter if drawn else self._examples, rng)
+                if background is not None:
+                    return background, self._other, not drawn
             if choice > 1 - BLEMISHED_SHARE and self._clean:
                 patch = self._clean[rng.integers(len(self._clean))]
                 return self.view(patch, rng, damaged=True), self._other, False
@@ -117,14 +121,16 @@ class Crops:
             # Boxed leaves are the large, sharp ones; softness must not come to mean health.
             small = int(side * rng.uniform(0.35, 0.8))
             view = cv2.resize(resize(view, small, small), (side, side))
+        if rng.random() < 0.3:
+            view = glinting(view, rng)
         return relit(refocused(view, rng, 1.0), rng, 0.8)
 
-    def _background(self, rng: np.random.Generator) -> np.ndarray | None:
+    def _background(self, examples: list[Example], rng: np.random.Generator) -> np.ndarray | None:
         """A piece of a photo that holds little of any leaf, or None after a few misses."""
         for _ in range(5):
-            example = self._examples[rng.integers(len(self._examples))]
+            example = examples[rng.integers(len(examples))]
             size = np.array([example.width, example.height])
-            extent = size * rng.uniform(0.12, 0.4, 2)
+            extent = size * rng.uniform(0.15, 0.6, 2)
             corner = rng.uniform(0, size - extent)
             box = np.r_[corner, corner + extent][None]
             leaves = [leaf.box_xyxy for leaf in example.leaves if leaf.label != DOUBTFUL]

@@ -13,6 +13,7 @@ from teascout.core.images import encode_jpeg, read_bgr
 from teascout.core.leaf_art import Sprite
 from teascout.core.preprocess import resize
 from teascout.core.simulator import TeaRow
+from teascout.training.clutter import draw_clutter
 from teascout.training.segmenter import Outline, Segmenter
 
 UNBOXED = -1  # plainly a leaf, but nobody named it
@@ -94,6 +95,7 @@ def example_of(photo: LabelledPhoto, segmenter: Segmenter | None) -> Example:
 
 
 def simulated_examples(names: tuple[str, ...], count: int, seed: int) -> list[Example]:
+    """`count` views of the simulated row, and four times as many drawn pictures of no leaf."""
     # Other seeds than the demo's and the self-test's, which must stay unseen.
     row = TeaRow(seed=1000 + seed, sick_share=0.7)
     examples = []
@@ -109,7 +111,8 @@ def simulated_examples(names: tuple[str, ...], count: int, seed: int) -> list[Ex
             for leaf in view.leaves
         ]
         examples.append(Example(view.image_bgr, leaves, "simulated"))
-    return examples
+    rng = np.random.default_rng(seed)
+    return examples + [Example(draw_clutter(rng), [], "clutter") for _ in range(4 * count)]
 
 
 def _boxed_leaf(

@@ -99,7 +99,7 @@ PRESETS = {
             mosaic_share=0.4,
             free_rotation=True,
             pasted_leaves=4,
-            simulated_share=0.03,
+            simulated_share=0.12,
             leaf_gain=2.5,
             class_gain=0.12,
             schedule=Schedule(
@@ -113,7 +113,7 @@ PRESETS = {
             strong_augmentation=True,
             simulated_share=0.04,
             schedule=Schedule(
-                epochs=30, batch=32, optimizer="adamw", learning_rate=1e-3, weight_decay=0.05
+                epochs=40, batch=32, optimizer="adamw", learning_rate=1e-3, weight_decay=0.05
             ),
         ),
         forest=ForestRecipe(views=4),

@@ -13,6 +13,15 @@ def command(
     data_dir: Annotated[
         Path | None, typer.Option(help="Also log here, passing over what this log already has.")
     ] = None,
+    camera: Annotated[
+        str, typer.Option(help="A name to log; without GPS, the report takes it for the section.")
+    ] = "",
+    distance: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01, help="Metres from a drone down to the canopy, if no rangefinder says."
+        ),
+    ] = None,
     model: options.Model = None,
     backend: options.Backend = None,
     precision: options.Precision = None,
@@ -21,13 +30,42 @@ def command(
 
     Example: teascout scan photos/ --annotate marked/
     """
-    import json
+    import sys
+    from collections.abc import Iterator
+    from contextlib import nullcontext
 
-    from teascout.edge.files import Judged, judge_files, media_files
+    from teascout.cli.output import print_results
+    from teascout.core.errors import ImageError
+    from teascout.core.progress import say, track
+    from teascout.core.results import Result
+    from teascout.edge.annotations import Annotator
+    from teascout.edge.files import judge_files, media_files
     from teascout.inference.models import resolve_model
     from teascout.inference.scout import Scout
+    from teascout.survey.log import LogWriter
 
+    files = media_files(paths, leave_out=[annotate, data_dir])
+    annotator = Annotator(annotate, files) if annotate else None
     scout = Scout(resolve_model(model, data_dir), backend, precision, lanes=None)
-    for judged in judge_files(scout, media_files(paths)):
-        if isinstance(judged, Judged):
-            print(json.dumps(judged.result.record()))
+    skipped, judged_files = set(), set()
+
+    def results(log: LogWriter | None) -> Iterator[Result]:
+        # On a terminal the results themselves show the progress.
+        queue = files if sys.stdout.isatty() else track(files, "scanning")
+        for judged in judge_files(scout, queue, log.logged_frames if log else None, distance):
+            if isinstance(judged, ImageError):
+                say(f"skipped {judged}")
+                skipped.add(judged)
+                continue
+            judged_files.add(judged.path)
+            if log:
+                log.record(judged.entry(scout, camera))
+            if annotator:
+                annotator.write(judged)
+            yield judged.result
+
+    with LogWriter(data_dir) if data_dir else nullcontext() as log:
+        print_results(results(log), output_format)
+    if (known := len(files) - len(judged_files) - len(skipped)) > 0:
+        say(f"{known} of {len(files)} files were already in the log; see `teascout log`")
+    raise typer.Exit(1 if skipped else 0)

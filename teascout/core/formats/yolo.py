@@ -80,7 +80,7 @@ def _names(listed: Any, description: Path) -> tuple[str, ...]:
 
 
 def _locate(listed: str, bases: list[Path]) -> Path | None:
-    """Roboflow writes `../train/images` and CVAT `data/images/...` for what lies beside the file."""
+    """For what lies beside the file, Roboflow writes `../train/...` and CVAT `data/...`."""
     written = listed.strip().replace("\\", "/")
     for relative in (written.removeprefix("../"), written, written.removeprefix("data/")):
         for base in bases:
