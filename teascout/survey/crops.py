@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from teascout.core.images import encode_jpeg
-from teascout.core.preprocess import crop, resize
+from teascout.core.preprocess import resize
 from teascout.survey.clock import utc
 from teascout.survey.schema import CROPS_FOLDER
 
@@ -22,11 +22,10 @@ def floor_bytes(total_bytes: int) -> int:
     return min(int(total_bytes * _FLOOR_SHARE), _MAX_FLOOR_BYTES)
 
 
-def crop_jpeg(image_bgr: np.ndarray, box_xyxy: np.ndarray) -> bytes:
-    leaf = crop(image_bgr, box_xyxy)
-    scale = min(1, MAX_SIDE_PX / max(leaf.shape[:2]))
-    height, width = (max(1, round(side * scale)) for side in leaf.shape[:2])
-    return encode_jpeg(resize(leaf, width, height), _QUALITY)
+def crop_jpeg(leaf_bgr: np.ndarray) -> bytes:
+    scale = min(1, MAX_SIDE_PX / max(leaf_bgr.shape[:2]))
+    height, width = (max(1, round(side * scale)) for side in leaf_bgr.shape[:2])
+    return encode_jpeg(resize(leaf_bgr, width, height), _QUALITY)
 
 
 class CropStore:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from teascout.core.bundle import Bundle
+from teascout.core.preprocess import crop
 from teascout.core.results import Leaf, Result
 from teascout.survey.crops import crop_jpeg
 
@@ -69,7 +70,8 @@ def frame_record(entry: Entry, model_id: str, now_uptime_s: float) -> Record:
     leaves = [_leaf_row(leaf, track) for leaf, track in zip(result.leaves, tracks, strict=True)]
     crops = entry.crops_jpeg
     if entry.image_bgr is not None:
-        crops = tuple(crop_jpeg(entry.image_bgr, np.array(leaf.box)) for leaf in result.leaves)
+        boxes = np.array([leaf.box for leaf in result.leaves])
+        crops = tuple(crop_jpeg(crop(entry.image_bgr, box)) for box in boxes)
     return Record("frames", row, leaves, crops)
 
 

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from teascout.cli import options
+
+_SOURCES = (
+    "A folder, a video, watch:DIR, sim:, usb:0, csi:0, picamera:0, rtsp://... or gst:PIPELINE."
+)
+
+
+def command(
+    config: Annotated[Path | None, typer.Option(help="A TOML file; options override it.")] = None,
+    source: Annotated[str | None, typer.Option(help=_SOURCES)] = None,
+    data_dir: Annotated[Path | None, typer.Option(help="The folder that holds the log.")] = None,
+    model: options.Model = None,
+    backend: options.Backend = None,
+    precision: options.Precision = None,
+) -> None:
+    """Watch cameras and log each leaf, until stopped. A folder or video ends the run.
+
+    Example: teascout run --source sim: --data-dir field/
+    """
+    from teascout.core.progress import say
+    from teascout.edge.config import load_config
+    from teascout.edge.daemon.loop import run_daemon
+
+    settings = load_config(config).overridden(
+        source, data_dir=data_dir, model=model, backend=backend, precision=precision
+    )
+    feeds = run_daemon(settings)
+    for feed in feeds:
+        say(feed.summary())
+    say(f"The log is in {settings.data_dir}")
+    raise typer.Exit(any(feed.skipped and not feed.source.live for feed in feeds))

@@ -1,0 +1,164 @@
+"""Matching each frame's leaves to those already known, and deciding when each is logged."""
+
+import base64
+from collections.abc import Callable
+from typing import Any, Generic
+
+import cv2
+import numpy as np
+
+from teascout.core.boxes import areas, intersections, ious
+from teascout.core.images import encode_jpeg
+from teascout.inference.evidence import Evidence
+from teascout.inference.pipeline import Sightings
+from teascout.inference.tracking.motion import camera_motion, carried
+from teascout.inference.tracking.track import POOLED_LOOKS, Look, Settled, Shot, Track
+
+PROMPT_S = 2.0  # a leaf waits this long for further looks
+_ENTERING_S = 10.0  # or this long, while a moving camera brings it into full view
+_FORGET_AFTER_FRAMES = 30
+_MIN_IOU = 0.2  # loose, for wind
+_MIN_INSIDE = 0.7  # of the smaller box: a detector may box part of a leaf, and then all of it
+_EDGE_SHARE = 0.01
+_KEPT_BEYOND_VIEW = 0.5  # of the picture's size, since a hovering drone swings back
+_STILL_PX = 0.5  # of the thumbnail
+_REFERENCE_FRAMES = 25
+
+
+class Tracker(Generic[Shot]):
+    """For one camera. Times are seconds on any clock that never jumps."""
+
+    def __init__(self, repeat_s: float) -> None:
+        self._repeat_s = repeat_s
+        self._tracks: list[Track[Shot]] = []
+        self._size = np.zeros(2)  # width and height
+        self._reference: np.ndarray | None = None  # the thumbnail that the boxes belong to
+        self._still_frames = 0
+
+    def update(
+        self,
+        time_s: float,
+        image_bgr: np.ndarray,
+        thumbnail: np.ndarray,
+        found: Sightings,
+        classify: Callable[[Sightings], Evidence],
+        shot: Shot,
+    ) -> list[Settled[Shot]]:
+        """Take in a frame; return the leaves to log now. Settled ones are not classified again."""
+        ended = self._follow_camera(np.array(image_bgr.shape[1::-1]), thumbnail)
+        boxes = found.leaves.boxes_xyxy
+        margin = _EDGE_SHARE * self._size.max()
+        whole = ((boxes[:, :2] > margin) & (boxes[:, 2:] < self._size - margin)).all(1)
+        owners = self._match(boxes)
+        wanted = np.flatnonzero([self._is_due(track, time_s) for track in owners])
+        if len(wanted):
+            evidence = classify(found[wanted])
+            for row, index in enumerate(wanted):
+                look = Look.of(evidence[np.array([row])], image_bgr, shot, bool(whole[index]))
+                owners[index].add(look, time_s)
+        self._tracks = [
+            track
+            for track in self._tracks
+            if track.missed < _FORGET_AFTER_FRAMES
+            or len(track.looks) > 1
+            or not self._is_due(track, time_s)
+        ]
+        ready = [track for track in self._tracks if self._is_ready(track, time_s)]
+        return [track.settle(time_s) for track in [*filter(_is_credible, ended), *ready]]
+
+    def flush(self, time_s: float) -> list[Settled[Shot]]:
+        """The leaves that still wait for looks, when no more frames will come for a while."""
+        settled = [track.settle(time_s) for track in filter(_is_credible, self._tracks)]
+        for track in self._tracks:
+            track.looks = []
+        return settled
+
+    def remembered(self, time_s: float) -> dict[str, Any] | None:
+        """The scene and its logged leaves, as JSON values, for `restore` after a restart."""
+        if self._reference is None:
+            return None
+        return {
+            "size": self._size.tolist(),
+            "scene": base64.b64encode(encode_jpeg(self._reference, 50)).decode(),
+            "leaves": [
+                [track.id, track.box_xyxy.round().tolist(), round(time_s - track.logged_s)]
+                for track in self._tracks
+                if track.logged_s is not None
+            ],
+        }
+
+    def restore(self, memory: dict[str, Any], then_s: float) -> None:
+        """`then_s` is when `memory` was taken, on the present clock."""
+        scene = np.frombuffer(base64.b64decode(memory["scene"]), np.uint8)
+        self._reference = cv2.imdecode(scene, cv2.IMREAD_GRAYSCALE)
+        self._size = np.array(memory["size"])
+        self._tracks = [
+            Track(np.array(box), name, then_s - age_s) for name, box, age_s in memory["leaves"]
+        ]
+
+    def _follow_camera(self, size: np.ndarray, thumbnail: np.ndarray) -> list[Track[Shot]]:
+        """Move every box with the scene; remove and return the tracks that are left behind."""
+        motion = None
+        if self._reference is not None and (size == self._size).all():
+            motion = camera_motion(self._reference, thumbnail)
+        if motion is None:
+            ended, self._tracks = self._tracks, []
+            self._size, self._reference, self._still_frames = size, thumbnail, 0
+            return ended
+        height, width = thumbnail.shape
+        corners = np.array([(0, 0, 1), (width, 0, 1), (0, height, 1), (width, height, 1)])
+        if np.abs(corners @ motion.T - corners[:, :2]).max() < _STILL_PX:
+            # Against an older reference, a slow pan adds up and the estimate's noise does not.
+            self._still_frames += 1
+            if self._still_frames % _REFERENCE_FRAMES == 0:
+                self._reference = thumbnail
+            return []
+        self._reference, self._still_frames = thumbnail, 0
+        motion[:, 2] *= size / (width, height)
+        for track, box in zip(self._tracks, carried(self._boxes(), motion), strict=True):
+            track.box_xyxy = box
+        beyond = size * _KEPT_BEYOND_VIEW
+        near = intersections(self._boxes(), np.array([[*-beyond, *size + beyond]]))[:, 0] > 0
+        ended = [track for track, kept in zip(self._tracks, near, strict=True) if not kept]
+        self._tracks = [track for track in self._tracks if track not in ended]
+        return ended
+
+    def _match(self, boxes_xyxy: np.ndarray) -> list[Track[Shot]]:
+        """The track of each box, best overlaps first; a box that fits none begins a new one."""
+        expected = np.clip(self._boxes(), 0, np.tile(self._size, 2))
+        overlaps = ious(boxes_xyxy, expected)
+        smaller = np.minimum(areas(boxes_xyxy)[:, None], areas(expected))
+        inside = intersections(boxes_xyxy, expected) > _MIN_INSIDE * smaller
+        rows, columns = np.nonzero((overlaps >= _MIN_IOU) | inside)
+        for track, area in zip(self._tracks, areas(expected), strict=True):
+            track.missed += bool(area > 0)
+        owners: dict[int, Track[Shot]] = {}
+        for pair in np.argsort(-overlaps[rows, columns], kind="stable"):
+            track = self._tracks[columns[pair]]
+            if rows[pair] not in owners and track.missed:
+                owners[rows[pair]] = track
+                track.box_xyxy, track.missed = boxes_xyxy[rows[pair]], 0
+        for index, box in enumerate(boxes_xyxy):
+            if index not in owners:
+                owners[index] = Track(box)
+                self._tracks.append(owners[index])
+        return [owners[index] for index in range(len(boxes_xyxy))]
+
+    def _is_due(self, track: Track[Shot], time_s: float) -> bool:
+        return track.logged_s is None or time_s - track.logged_s >= self._repeat_s
+
+    def _is_ready(self, track: Track[Shot], time_s: float) -> bool:
+        if len(track.looks) < 2:
+            return False
+        whole = sum(look.whole for look in track.looks)
+        moving = self._still_frames < 2
+        wait_s = _ENTERING_S if moving and not whole else PROMPT_S
+        return whole == POOLED_LOOKS or time_s - track.first_look_s >= wait_s
+
+    def _boxes(self) -> np.ndarray:
+        return np.array([track.box_xyxy for track in self._tracks]).reshape(-1, 4)
+
+
+def _is_credible(track: Track) -> bool:
+    """One sighting is a flicker, unless there was hardly the chance of a second."""
+    return len(track.looks) > 1 or (len(track.looks) == 1 and track.missed < 3)
