@@ -71,7 +71,7 @@ def write_geojson(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
 def write_kml(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
     kinds = {float: "double", int: "int", bool: "bool"}
     fields = "".join(
-        f'<SimpleField name="{name}" type="{kinds.get(kind, "string")}"/>'
+        f'<SimpleField name="{_xml(name)}" type="{kinds.get(kind, "string")}"/>'
         for name, kind in {**columns, "placed_at": str}.items()
     )
     out.write(
@@ -82,7 +82,7 @@ def write_kml(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
     )
     for geometry, properties in _placed(rows, columns):
         data = "".join(
-            f'<SimpleData name="{name}">{_xml(value)}</SimpleData>'
+            f'<SimpleData name="{_xml(name)}">{_xml(value)}</SimpleData>'
             for name, value in properties.items()
             if value is not None
         )
@@ -163,7 +163,7 @@ def _placed(rows: Iterable[Row], columns: Columns) -> Iterator[tuple[Row, Row]]:
         else:
             unplaced += 1
     if unplaced:
-        say(f"{unplaced:,} rows have no position and are left out; CSV and GeoJSON keep them")
+        say(f"{unplaced:,} rows have no position and are left out of this map")
 
 
 def _title(properties: Row) -> str:

@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from teascout.cli import options
+from teascout.cli.period import Since, Until, period
+
+
+def command(
+    data_dir: options.DataDir,
+    out: Annotated[Path, typer.Option(help="The HTML file to write.")] = Path("report.html"),
+    sections: Annotated[
+        Path | None, typer.Option(help="The sections' outlines: GeoJSON, KML or KMZ.")
+    ] = None,
+    name_field: Annotated[
+        str | None, typer.Option(help="The field of --sections that names each one.")
+    ] = None,
+    estate: Annotated[
+        Path | None, typer.Option(help="A YAML file of cameras, thresholds and the diary.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    export: Annotated[
+        list[Path] | None,
+        typer.Option(help="Also write a .csv, .parquet, .geojson, .kml or .gpx. May be repeated."),
+    ] = None,
+) -> None:
+    """Write the estate report: which sections to visit, and the trend by week.
+
+    Example: teascout report --data-dir office --sections sections.kml --export visit.gpx
+    """
+    from teascout.core.progress import say
+    from teascout.survey.estate import Estate, read_estate
+    from teascout.survey.findings import survey
+    from teascout.survey.report import exports
+    from teascout.survey.report.page import summary, write_page
+    from teascout.survey.sections import read_sections
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter("--out must end in .html; for a PDF, print that from a browser")
+    for path in export or []:
+        exports.export_format(path)
+        if sections and path.resolve() == sections.resolve():
+            raise typer.BadParameter(f"--export would overwrite your sections, {sections}")
+    findings = survey(
+        data_dir,
+        read_sections(sections, name_field) if sections else {},
+        read_estate(estate) if estate else Estate(),
+        period(since, until),
+    )
+    write_page(findings, data_dir, out)
+    for path in export or []:
+        exports.export(findings, path)
+    print(summary(findings))
+    say(f"Wrote {', '.join(map(str, [out, *(export or [])]))}")

@@ -1,0 +1,181 @@
+"""What the latest week says of each section, and which to visit first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from enum import Enum
+from pathlib import Path
+
+import numpy as np
+
+from teascout.survey.estate import Estate
+from teascout.survey.incidence import exceeds, wilson
+from teascout.survey.reading import ALL_TIME, Period, open_log
+from teascout.survey.sections import Outlines
+from teascout.survey.sightings import Sightings, load
+from teascout.survey.tally import AMBIGUOUS, UNFAMILIAR, UNREADABLE, History, Week, tally
+
+MANY_UNFAMILIAR = 0.25  # of the assessed leaves; a section with more is never called clean
+MIN_WORTH = 5  # independent leaves; with fewer, a section is not called clean either
+
+
+class Status(Enum):
+    VISIT = "visit"
+    UNFAMILIAR = "unfamiliar"
+    INCONCLUSIVE = "inconclusive"
+    UNREADABLE = "unreadable"
+    NOT_SURVEYED = "not surveyed"
+    CLEAN = "looks clean"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One reason for a visit."""
+
+    label: str  # a disease, or UNFAMILIAR
+    text: str
+    urgency: tuple[bool, float]  # the estate's threshold is reached; the share above its floor
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    name: str
+    history: History
+    status: Status
+    note: str
+    causes: list[Cause]  # the most urgent first
+
+    @property
+    def week(self) -> Week | None:
+        return self.history.weeks[-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    seen: Sightings
+    estate: Estate
+    outlines: Outlines
+    sections: list[Section]
+
+    @property
+    def visits(self) -> list[Section]:
+        flagged = (section for section in self.sections if section.causes)
+        return sorted(flagged, key=lambda section: section.causes[0].urgency, reverse=True)
+
+    @property
+    def labels(self) -> list[str]:
+        return [*self.seen.diseases, UNFAMILIAR]
+
+    @property
+    def weeks(self) -> list[tuple[date, date]]:
+        return list(zip(self.seen.days[::7], self.seen.days[6::7], strict=True))
+
+    def floor(self, week: Week) -> float | None:
+        """The share of healthy leaves that get any diagnosis, by the worst of the week's models."""
+        rates = [self.seen.models[id_].false_alarm_rate for id_ in week.models]
+        known = [rate for rate in rates if rate is not None]
+        return self.estate.false_alarms or (max(known) if len(known) == len(rates) else None)
+
+
+def survey(
+    data_dir: Path, outlines: Outlines, estate: Estate, period: Period = ALL_TIME
+) -> Findings:
+    with open_log(data_dir) as db:
+        return conclude(load(db, period), outlines, estate)
+
+
+def conclude(seen: Sightings, outlines: Outlines, estate: Estate) -> Findings:
+    histories = tally(seen, outlines, estate.cameras)
+    estate.check(histories, seen.diseases)
+    findings = Findings(seen, estate, outlines, [])
+    latest = [week for history in histories.values() if (week := history.weeks[-1])]
+    for name, history in histories.items():
+        causes = sorted(_causes(findings, history, latest), key=lambda c: c.urgency, reverse=True)
+        status, note = _status(findings, history)
+        if causes:
+            status, note = Status.VISIT, "; ".join(cause.text for cause in causes)
+        findings.sections.append(Section(name, history, status, note, causes))
+    return findings
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def _causes(findings: Findings, history: History, latest: list[Week]) -> Iterator[Cause]:
+    week = history.weeks[-1]
+    if not week:
+        return
+    floor = findings.floor(week)
+    for label, share in week.shares.items():
+        threshold = findings.estate.thresholds.get(label)
+        excess = share.value - (floor or 0)
+        if label == UNFAMILIAR:
+            yield from _more_unfamiliar(history, week, latest)
+        elif threshold and share.value >= threshold and excess > 0:
+            text = f"{label} on {percent(share.value)} of leaves, at or over your threshold"
+            yield Cause(label, f"{text} of {percent(threshold)}", (True, excess))
+        elif floor is not None and (extent := _extent(week, label, floor, floor, latest)):
+            text = f"{label} on {extent}, against {percent(floor)} from false alarms"
+            yield Cause(label, text, (False, excess))
+
+
+def _more_unfamiliar(history: History, week: Week, latest: list[Week]) -> Iterator[Cause]:
+    """Against the section's past, else the other sections; but only as the same models saw them."""
+    for others, when in ((history.weeks, "in earlier weeks"), (latest, "elsewhere")):
+        alike = [w for w in others if w and w is not week and w.models == week.models and w.spots]
+        if not alike:
+            continue
+        worths = np.concatenate([w.worths for w in alike])
+        shares = np.nan_to_num(np.concatenate([w.spot_shares[UNFAMILIAR] for w in alike]))
+        usual = float(np.average(shares, weights=worths))
+        floor = wilson(usual, worths.sum())[1]
+        # A camera that has always looked at weeds is no news.
+        worst = shares[worths >= MIN_WORTH].max(initial=floor) if others is history.weeks else floor
+        if extent := _extent(week, UNFAMILIAR, floor, worst, latest):
+            text = f"unfamiliar signs on {extent}, against {percent(usual)} {when}"
+            yield Cause(UNFAMILIAR, text, (False, week.shares[UNFAMILIAR].value - usual))
+        return
+
+
+def _extent(week: Week, label: str, floor: float, spot_floor: float, latest: list[Week]) -> str:
+    """Where a share is beyond luck, in the section or only in patches; empty if nowhere."""
+    share = week.shares[label]
+    if exceeds(share.value, share.worth, floor, sum(len(w.shares) for w in latest)):
+        return f"{percent(share.value)} of leaves"
+    comparisons = sum(len(w.shares) * w.spots for w in latest)
+    patches = [
+        value
+        for value, count in zip(week.spot_shares[label].tolist(), week.worths.tolist(), strict=True)
+        if value > spot_floor and exceeds(value, count, spot_floor, comparisons)
+    ]
+    if not patches:
+        return ""
+    where = "its one spot" if week.spots == 1 else f"{len(patches)} of {week.spots} spots"
+    return f"{percent(float(np.mean(patches)))} of leaves at {where}"
+
+
+def _status(findings: Findings, history: History) -> tuple[Status, str]:
+    """Of a section that has earned no visit."""
+    week = history.weeks[-1]
+    if not week:
+        days = [earlier.last_day for earlier in history.weeks if earlier]
+        return Status.NOT_SURVEYED, f"last surveyed on {days[-1]}" if days else "no records"
+    if week.leaves[UNREADABLE] > week.assessed:
+        return Status.UNREADABLE, "most leaves were too small or blurred"
+    if not week.assessed:
+        flaw = week.pictures.most_common(1)[0][0]
+        return Status.UNREADABLE, f"pictures not assessed: {flaw}" if flaw else "no leaves found"
+    if (unfamiliar := week.shares[UNFAMILIAR].value) >= MANY_UNFAMILIAR:
+        return Status.UNFAMILIAR, f"{percent(unfamiliar)} of leaves are like no known class"
+    floor = findings.floor(week)
+    flagged = [n for n, s in week.shares.items() if n != UNFAMILIAR and s.value > (floor or 0)]
+    if flagged and floor is None:
+        return Status.INCONCLUSIVE, f"{', '.join(flagged)} flagged; false alarms are unmeasured"
+    if flagged:
+        return Status.INCONCLUSIVE, f"{', '.join(flagged)} above the floor, perhaps by chance"
+    if week.leaves[AMBIGUOUS] + week.leaves[UNFAMILIAR] > week.assessed / 2:
+        return Status.INCONCLUSIVE, "the model could not name most leaves"
+    if week.worths.sum() < MIN_WORTH:
+        return Status.INCONCLUSIVE, "too few leaves"
+    return Status.CLEAN, "at its one spot" if week.spots == 1 else ""

@@ -1,0 +1,1 @@
+"""The estate report: one HTML file, and its figures for other programs."""

@@ -1,0 +1,146 @@
+"""Some weeks of a log, as arrays: millions of leaves are too many for objects."""
+
+import json
+import sqlite3
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from itertools import count
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from teascout.core.errors import LogError
+from teascout.core.results import Doubt
+from teascout.survey.reading import Period, local_time
+
+DEFAULT_WEEKS, MAX_WEEKS = 12, 105
+SIMULATED = "sim:"  # how the source of a simulated frame starts
+
+_DAY_S = 86_400
+_IS_SIMULATED = f"(substr(source, 1, {len(SIMULATED)}) = '{SIMULATED}')"
+_FRAME = np.dtype(
+    [("key", int), ("time_s", float), ("count", int), ("lon_lat", float, 2), ("kind", int)]
+)
+_LEAF = np.dtype([("frame", int), ("verdict", np.int16), ("track", np.int64)])
+
+
+class Kind(NamedTuple):
+    """What many frames have in common."""
+
+    device: str
+    camera: str
+    model: str
+    flaw: str | None  # why they were not assessed
+    clock_trusted: bool
+    height_source: str | None
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    classes: tuple[str, ...]
+    healthy: str | None
+    false_alarm_rate: float | None
+
+    @property
+    def diseases(self) -> list[str]:
+        return [name for name in self.classes if name != self.healthy]
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    days: list[date]  # whole weeks, the last of which ends with the newest record
+    frames: np.ndarray  # of _FRAME, in order of key; lon_lat is NaN without GPS
+    day: np.ndarray  # each frame's index into `days`
+    leaves: np.ndarray  # of _LEAF; frame is an index into `frames`, and track 0 for a photo's
+    kinds: list[Kind]
+    verdicts: list[str]  # the classes, and the kinds of doubt
+    models: dict[str, Model]
+    simulated: bool
+    left_out: int  # frame records of other weeks, or simulated ones in a real log
+
+    @property
+    def diseases(self) -> list[str]:
+        return list(dict.fromkeys(n for model in self.models.values() for n in model.diseases))
+
+
+def load(db: sqlite3.Connection, period: Period) -> Sightings:
+    simulated, last_s = _newest(db, period)
+    last = local_time(last_s).date()
+    weeks = DEFAULT_WEEKS if period.since_s == -np.inf else MAX_WEEKS
+    days = [last - timedelta(days=back) for back in range(7 * weeks)][::-1]
+    midnights_s = [datetime(day.year, day.month, day.day).timestamp() for day in days]
+    frames, kinds = _frames(db, max(period.since_s, midnights_s[0]), last_s, simulated)
+    day = np.searchsorted(midnights_s, frames["time_s"], "right") - 1
+    empty = day.min() // 7 * 7
+    used = {kind.model for kind in kinds}
+    models = {
+        id_: Model(id_, tuple(json.loads(classes)), healthy, rate)
+        for id_, classes, healthy, rate in db.execute(
+            "SELECT id, classes, healthy, false_alarm_rate FROM models"
+        )
+        if id_ in used
+    }
+    leaves, verdicts = _leaves(db, frames["key"], [n for m in models.values() for n in m.classes])
+    (total,) = db.execute("SELECT count(*) FROM frames").fetchone()
+    left_out = total - len(frames)
+    return Sightings(
+        days[empty:], frames, day - empty, leaves, kinds, verdicts, models, simulated, left_out
+    )
+
+
+def _newest(db: sqlite3.Connection, period: Period) -> tuple[bool, float]:
+    """Whether the report is of simulated frames, as it is only if no others exist; and its end."""
+    # One device whose clock has run ahead must not turn the whole estate to "not surveyed".
+    until_s = period.until_s if period.until_s < np.inf else time.time() + _DAY_S
+    query = (
+        f"SELECT time_s FROM frames WHERE time_s >= ? AND time_s < ? AND {_IS_SIMULATED} = ?"
+        " ORDER BY time_s DESC LIMIT 1"
+    )
+    simulated = not db.execute(f"SELECT 1 FROM frames WHERE NOT {_IS_SIMULATED}").fetchone()
+    newest = db.execute(query, [period.since_s, until_s, simulated]).fetchone()
+    if not newest:
+        raise LogError("the log has no records in this period; `teascout log` shows their dates")
+    return simulated, newest[0]
+
+
+def _frames(
+    db: sqlite3.Connection, first_s: float, last_s: float, simulated: bool
+) -> tuple[np.ndarray, list[Kind]]:
+    # A tilted camera is somewhere else than what it sees.
+    longitude, latitude = (
+        f"coalesce(CASE WHEN pitch_deg > -80 THEN (SELECT avg(ground_{axis}) FROM leaves"
+        f" WHERE frame_key = key) END, {axis})"
+        for axis in ("longitude", "latitude")
+    )
+    rows = db.execute(
+        f"SELECT key, time_s, count, {longitude}, {latitude}, device, camera, model,"
+        " substr(reason, 1, instr(reason || ':', ':') - 1), clock_trusted, height_source"
+        f" FROM frames WHERE +time_s BETWEEN ? AND ? AND {_IS_SIMULATED} = ? ORDER BY key",
+        [first_s, last_s, simulated],
+    )
+    kinds: dict[tuple, int] = defaultdict(count().__next__)
+    frames = np.fromiter(((r[0], r[1], r[2], r[3:5], kinds[r[5:]]) for r in rows), _FRAME)
+    return frames, [Kind(*kind) for kind in kinds]
+
+
+def _leaves(
+    db: sqlite3.Connection, keys: np.ndarray, classes: list[str]
+) -> tuple[np.ndarray, list[str]]:
+    verdicts: dict[str, int] = defaultdict(count().__next__)
+    for name in (*classes, *get_args(Doubt)):
+        verdicts[name]
+    rows = db.execute(
+        "SELECT frame_key, coalesce(reason, label), track FROM leaves"
+        " WHERE frame_key BETWEEN ? AND ?",
+        [int(keys[0]), int(keys[-1])],
+    )
+    leaves = np.fromiter(
+        ((key, verdicts[name], hash(track) if track else 0) for key, name, track in rows), _LEAF
+    )
+    index = np.searchsorted(keys, leaves["frame"])
+    wanted = keys[index] == leaves["frame"]
+    leaves["frame"] = index
+    return leaves[wanted], list(verdicts)
