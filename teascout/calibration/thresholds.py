@@ -12,7 +12,7 @@ from teascout.core.heads import sigmoid
 from teascout.core.images import read_bgr
 from teascout.core.leaf_score import leaf_score
 from teascout.core.manifest import Manifest, Thresholds
-from teascout.core.metrics import Found, average_precisions, match
+from teascout.core.metrics import average_precisions, match
 from teascout.core.preprocess import crop, resize
 from teascout.inference.decision import guess
 from teascout.inference.evidence import Evidence
@@ -65,10 +65,7 @@ def _best_fusion(scout: Scout, val: Sequence[LabelledPhoto]) -> tuple[Bundle, li
             detectors=(first.model_copy(update={"weight": weight}), *others)
         )
         seen = observe(scout.with_bundle(trial), val, "fitting fusion weights")
-        found = [
-            Found(e.boxes_xyxy, e.class_scores.argmax(1), e.scores * e.class_scores.max(1))
-            for e in (one.evidence for one in seen)
-        ]
+        found = [one.evidence.as_detected() for one in seen]
         precision = np.mean(list(average_precisions(found, [one.truth for one in seen]).values()))
         trials.append((precision + CLEAR_GAIN * (weight == 1), trial, seen))
     _, best, seen = max(trials, key=lambda trial: trial[0])

@@ -35,7 +35,7 @@ def model_card(name: str, plan: Plan) -> str:
         )
     if detector.simulated_share or classifier.simulated_share:
         lines.append(
-            f"- Drawn by the simulator: {detector.simulated_share:.0%} of the detectors' photos and "
+            f"- Simulated: {detector.simulated_share:.0%} of the detectors' photos and "
             f"{classifier.simulated_share:.0%} of the classifier's crops."
         )
     if classifier.strong_augmentation:

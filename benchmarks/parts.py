@@ -1,0 +1,64 @@
+"""The forest, fusion and cuckoo search beside the stock libraries, and how time grows with size."""
+
+import time
+import timeit
+from collections.abc import Callable
+from functools import partial
+
+import cv2
+import numpy as np
+from ensemble_boxes import weighted_boxes_fusion
+from sklearn.datasets import make_blobs
+from sklearn.ensemble import RandomForestClassifier
+
+from teascout import Scout
+from teascout.core.detections import Detections
+from teascout.core.forest import flatten
+from teascout.core.fusion import fuse
+from teascout.core.simulator import TeaRow
+from teascout.training.cuckoo import search_weights
+
+
+def ms(work: Callable[[], object], repeats: int = 7) -> float:
+    return 1000 * min(timeit.repeat(work, number=1, repeat=repeats))
+
+
+def compare(title: str, ours: Callable[[], object], stock: Callable[[], object]) -> None:
+    mine, theirs = ms(ours, 15), ms(stock)
+    print(f"{title}: {mine:.2f} ms, stock {theirs:.2f} ms, {theirs / mine:.1f}x")
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    features, labels = make_blobs(12_000, 100, centers=5, cluster_std=12, random_state=0)
+    stock = RandomForestClassifier(100, random_state=0).fit(features[:2000], labels[:2000])
+    flat = flatten(stock.estimators_, np.ones(100), 5)
+    for count in (1, 32, 10_000):
+        batch = features[-count:].astype(np.float32)
+        compare(
+            f"forest, {count} leaves", partial(flat.predict, batch), partial(stock.predict, batch)
+        )
+
+    corner = rng.uniform(0, 0.9, (150, 2))
+    boxes = [np.c_[corner, corner + 0.05] + rng.uniform(0, 0.004, (150, 4)) for _ in range(2)]
+    scores = [rng.uniform(0.2, 1, 150) for _ in range(2)]
+    found = [Detections(b, s, np.ones((150, 4))) for b, s in zip(boxes, scores, strict=True)]
+    theirs = partial(weighted_boxes_fusion, boxes, scores, [np.zeros(150)] * 2)
+    compare("fusion, 300 boxes", partial(fuse, found, (1, 1)), theirs)
+
+    started = time.perf_counter()
+    search_weights(flat.tree_votes(features[-885:]), labels[-885:], rng, nests=170, iterations=300)
+    print(f"cuckoo search, 885 leaves: {time.perf_counter() - started:.1f} s")
+
+    scout, view = Scout(), TeaRow().view(0).image_bgr
+    for count in (1, 30, 300):
+        each = ms(partial(scout.name_crops, [view[:200, :200]] * count), 3) / count
+        print(f"naming {count} leaves: {each:.2f} ms a leaf")
+    for width, height in ((640, 480), (1920, 1080), (4000, 3000), (8000, 6000)):
+        picture = cv2.repeat(view, 13, 13)[:height, :width]
+        total = ms(partial(scout, picture), 2)
+        print(f"{width} x {height}: {total:.0f} ms, {total / (width * height / 1e6):.0f} ms a MP")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+import threading
+
+import numpy as np
+import pytest
+
+from teascout import Scout, TeascoutError
+from teascout.core.boxes import ious
+from teascout.core.images import encode_jpeg, read_bgr
+from teascout.core.simulator import TeaRow
+from teascout.inference.backends import onnxruntime
+from teascout.inference.decision import decide
+from teascout.inference.evidence import Evidence
+from teascout.inference.tiling import TILE_PX, windows
+
+ROW = TeaRow(seed=5)
+
+
+def assert_each_leaf_once(result, boxes):
+    overlaps = ious(boxes, np.array([leaf.box for leaf in result.leaves]))
+    assert (overlaps > 0.5).sum(1).tolist() == [1] * len(boxes)
+    assert len(result.leaves) == len(boxes)
+
+
+def test_a_path_and_its_pixels_give_the_same_record(scout, tmp_path):
+    view, path = ROW.view(0, 480), tmp_path / "row.jpg"
+    path.write_bytes(encode_jpeg(view.image_bgr))
+    result = scout(path)
+    assert result.leaves == scout(read_bgr(path)).leaves
+    assert_each_leaf_once(result, np.array([leaf.box_xyxy for leaf in view.leaves]))
+    record = result.record()
+    assert list(record) == ["source", "frame", "width", "height", "assessed", "leaves"]
+    assert list(record["leaves"][0])[:4] == ["box", "score", "label", "confidence"]
+
+
+def test_frames_in_flight_keep_their_order_and_answers():
+    scout, pictures = Scout(lanes=3), [ROW.view(x).image_bgr for x in range(0, 2400, 200)]
+    assert list(scout.scan(pictures)) == [scout(picture) for picture in pictures]
+
+
+def test_both_detectors_are_running_at_once(monkeypatch):
+    scout, both = Scout(backend="onnxruntime"), threading.Barrier(2, timeout=30)
+    run = onnxruntime.onnxruntime.InferenceSession.run
+
+    def meeting(session, names, feed):
+        if session.get_outputs()[0].name == "raw":
+            both.wait()
+        return run(session, names, feed)
+
+    monkeypatch.setattr(onnxruntime.onnxruntime.InferenceSession, "run", meeting)
+    assert scout(ROW.view(0).image_bgr).leaves
+
+
+def test_leaves_on_tile_seams_count_once(scout):
+    upper, lower = ROW.view(0, 1920), ROW.view(4800, 1920)
+    boxes = [leaf.box_xyxy for leaf in upper.leaves]
+    boxes += [leaf.box_xyxy + np.array([0, 480, 0, 480]) for leaf in lower.leaves]
+    assert_each_leaf_once(scout(np.vstack([upper.image_bgr, lower.image_bgr])), np.array(boxes))
+
+
+@pytest.mark.parametrize("size", [(1920, 1080), (1080, 1920), (8000, 6000), (5000, 100)])
+def test_the_finest_tiles_cover_the_picture(size):
+    covered = np.zeros(size, bool)
+    for x1, y1, x2, y2 in windows(*size):
+        covered[x1:x2, y1:y2] |= max(x2 - x1, y2 - y1) <= TILE_PX
+    assert covered.all()
+    assert len(windows(640, 640)) == 1
+
+
+@pytest.mark.parametrize("level", [0, 128, 255])
+def test_a_blank_picture_is_not_assessed(scout, level):
+    assert scout(np.full((480, 640, 3), level, np.uint8)).record()["assessed"] is False
+
+
+@pytest.mark.parametrize("array", [np.zeros((9, 9, 3)), np.zeros((9, 9), np.uint8)])
+def test_a_wrong_array_is_refused(scout, array):
+    with pytest.raises(TeascoutError, match="uint8 BGR"):
+        scout(array)
+
+
+@pytest.mark.parametrize(
+    "changes, reason",
+    [
+        ({}, None),
+        ({"boxes_xyxy": [0, 0, 20, 20]}, "unreadable"),
+        ({"novelty": 1.5}, "unfamiliar"),
+        ({"votes": [0, 0.3, 0, 0]}, "unfamiliar"),
+        ({"votes": [0, 0.5, 0, 0.5]}, "ambiguous"),
+        ({"class_scores": [0, 0, 0, 0.1], "scores": 0.3}, "ambiguous"),
+    ],
+)
+def test_each_kind_of_doubt(starter, changes, reason):
+    sure = {
+        "boxes_xyxy": [0, 0, 300, 200],
+        "scores": 0.9,
+        "class_scores": [0, 0.95, 0, 0],
+        "detector_scores": [0.9, 0.0],
+        "detector_classes": [1, 0],
+        "votes": [0, 1, 0, 0],
+        "forest_classes": 1,
+        "novelty": 0,
+    }
+    evidence = Evidence(**{name: np.array([value]) for name, value in (sure | changes).items()})
+    (leaf,) = decide(evidence, starter.manifest)
+    assert (leaf.label, leaf.reason) == ("uncertain" if reason else "leaf_rust", reason)
+    assert list(leaf.opinions) == ["cbam"]

@@ -1,0 +1,100 @@
+import socket
+
+import numpy as np
+import pytest
+import torch
+
+from teascout.core.bundle import Bundle
+from teascout.core.dataset import LabelledPhoto
+from teascout.core.errors import TeascoutError
+from teascout.core.formats import load_dataset
+from teascout.core.images import encode_jpeg
+from teascout.core.simulator import TeaRow
+from teascout.training import loop
+from teascout.training.crossval import cross_validate
+from teascout.training.examples import UNBOXED, example_of
+from teascout.training.mosaic import Mosaics
+from teascout.training.presets import PRESETS, adjusted
+from teascout.training.run import Run
+from teascout.training.segmenter import Segmenter
+from teascout.training.stages import train
+from teascout.training.warm_start import start_classifier, start_detectors
+
+
+def test_an_interrupted_run_resumes_offline_to_the_same_weights(
+    tmp_path, monkeypatch, drawn_dataset, tiny_settings, tiny_runs
+):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("training went online"))
+    dataset, recipe = load_dataset(drawn_dataset), adjusted(PRESETS["field"], tiny_settings)
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "say", interrupt)  # it speaks after the first epoch's checkpoint
+        train(dataset, Run(tmp_path), recipe)
+    with pytest.raises(TeascoutError, match="other data or settings"):
+        train(dataset, Run(tmp_path), adjusted(recipe, ["seed=1"]))
+    train(dataset, Run(tmp_path), recipe)
+    for resumed, whole in zip(
+        Run(tmp_path).trained(), Run(tiny_runs["field"]).trained(), strict=True
+    ):
+        torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_networks_started_from_a_bundle_compute_what_it_does(preset, tiny_runs, tiny_bundles):
+    run, bundle = Run(tiny_runs[preset]), Bundle.open(tiny_bundles[preset])
+    old_detectors, old_classifier = run.trained()
+    plan = run.plan().model_copy(update={"classes": ("blight", *bundle.manifest.classes)})
+    view = torch.from_numpy(TeaRow().view(0).image_bgr)
+    pictures = torch.stack([view[at : at + 96, at : at + 96] for at in range(0, 320, 40)])
+    crops = pictures[:, :48, :48]
+    detectors, classifier = plan.detectors(), plan.classifier()
+    start_detectors(detectors, bundle, plan.classes, pictures)
+    start_classifier(classifier, bundle, crops)
+    close = {"atol": 0.03, "rtol": 0.01}  # the bundle's weights are in half precision
+    torch.testing.assert_close(classifier(crops), old_classifier(crops), **close)
+    for new, old in zip(detectors(pictures), old_detectors(pictures), strict=True):
+        torch.testing.assert_close(new[..., [0, 1, 2, 3, 4, 6, 7, 8, 9]], old, **close)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_boxes_follow_their_leaves_through_the_mosaic(tmp_path, preset):
+    picture = np.zeros((300, 400, 3), np.uint8)
+    rows, columns = np.indices(picture.shape[:2])
+    picture[np.hypot((columns - 160) / 80, (rows - 150) / 45) < 1] = (0, 255, 0)
+    (tmp_path / "a.jpg").write_bytes(encode_jpeg(picture))
+    photo = LabelledPhoto(tmp_path / "a.jpg", np.float32([[0.2, 0.35, 0.6, 0.65]]), np.array([0]))
+    mosaics = Mosaics([example_of(photo, None)], [], PRESETS[preset].detector)
+    for seed in range(12):
+        canvas, leaves = mosaics.draw(np.random.default_rng(seed))
+        green = canvas[..., 1].astype(int) - canvas[..., 2] > 60
+        boxed = np.zeros_like(green)
+        for x1, y1, x2, y2, _ in leaves.astype(int):
+            assert green[y1:y2, x1:x2].mean() > 0.5
+            boxed[y1:y2, x1:x2] = True
+        assert boxed[green].mean() > 0.9
+
+
+def test_the_segmenter_traces_boxed_leaves_and_finds_unboxed_ones(data, tmp_path):
+    """Downloads the segmenter, so it runs only where the photos are set up too."""
+    view = TeaRow().view(0, 480)
+    (tmp_path / "a.jpg").write_bytes(encode_jpeg(view.image_bgr))
+    photo = LabelledPhoto(tmp_path / "a.jpg", view.leaves[0].box_xyxy[None] / 480, np.array([0]))
+    boxed, *others = example_of(photo, Segmenter(PRESETS["field"].segmenter, tmp_path)).leaves
+    found = np.array([leaf.box_xyxy for leaf in others if leaf.label == UNBOXED])
+    assert boxed.traced
+    assert sum(np.abs(found - leaf.box_xyxy).max(1).min() < 15 for leaf in view.leaves[1:]) >= 2
+
+
+def test_cross_validation_tests_every_leaf_once(drawn_dataset, tiny_settings):
+    recipe = adjusted(PRESETS["paper"], tiny_settings)
+    folds = list(cross_validate(load_dataset(drawn_dataset), recipe, 3))
+    assert sum(len(fold["weighted"]) for fold in folds) == 24 * 4
+
+
+@pytest.mark.parametrize("setting", ["detector.widht=s", "detector.width=x", "a.b=1", "seed"])
+def test_a_wrong_setting_is_named(setting):
+    with pytest.raises(TeascoutError, match=setting):
+        adjusted(PRESETS["field"], [setting])
