@@ -1,5 +1,7 @@
 """Where the camera is: fixed in the config, from gpsd, or from an autopilot."""
 
+from importlib.util import find_spec
+
 from teascout.core.geo import Pose
 from teascout.edge.positions.base import PositionError, Positions
 
@@ -16,6 +18,8 @@ def open_positions(spec: str | Pose | None) -> Positions:
 
         return Gpsd(rest)
     if kind.lower() == "mavlink":
+        if not (find_spec("pymavlink") and find_spec("serial")):
+            raise PositionError("mavlink: needs pymavlink; install teascout's [drone] extra")
         from teascout.edge.positions.mavlink import Mavlink
 
         return Mavlink(rest)
