@@ -98,9 +98,8 @@ def detectors(options: argparse.Namespace) -> None:
         found = [one.evidence.as_detected() for one in seen]
         truths = [one.truth for one in seen]
         map50 = np.mean(list(average_precisions(found, truths).values()))
-        print(
-            f"{' + '.join(members)}: precision {mean_precision(found, truths):.1%}, mAP50 {map50:.1%}"
-        )
+        precision = mean_precision(found, truths)
+        print(f"{' + '.join(members)}: precision {precision:.1%}, mAP50 {map50:.1%}")
 
 
 if __name__ == "__main__":
