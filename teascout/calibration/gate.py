@@ -1,20 +1,23 @@
 """The accuracy gate: each variant of a model against FP32, through the deployed pipeline."""
 
+import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from teascout.calibration.observe import Observation
+from teascout.calibration.observe import observation
 from teascout.core.boxes import ious, longest_sides
 from teascout.core.bundle import Bundle
 from teascout.core.dataset import LabelledPhoto
+from teascout.core.detections import Detections
 from teascout.core.errors import BackendError
 from teascout.core.images import read_bgr
 from teascout.core.leaf_score import leaf_score
+from teascout.core.machine import cores
 from teascout.core.manifest import Precision
-from teascout.core.metrics import Truth
 from teascout.core.preprocess import letterbox
 from teascout.core.progress import track
 from teascout.inference import selftest
@@ -24,6 +27,7 @@ from teascout.inference.backends.base import Runner
 from teascout.inference.evidence import Evidence
 from teascout.inference.graphs import derive_graphs
 from teascout.inference.pipeline import Pipeline
+from teascout.inference.scout import MAX_LANES
 
 MIN_CONFIDENT = 30  # with fewer, not even one change in 3% could be seen
 CLEAR_LOSS_SHARE, CLEAR_LOSS_COUNT = 0.1, 3
@@ -59,14 +63,24 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class _Seen:
+    leaves: Detections
+    evidence: Evidence | None  # None for a mosaic, whose leaves need only be found
+    size_wh: tuple[int, int]
+    seconds: float
+
+
+@dataclass(frozen=True)
 class _Pass:
     """One variant's run over the photos, then over the mosaics."""
 
-    evidence: list[Evidence]
-    sizes_wh: list[tuple[int, int]]
-    photo_ms: float
+    seen: list[_Seen]
     size_bytes: int
     case_errors: dict[str, float]
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [one.evidence for one in self.seen if one.evidence is not None]
 
 
 class Gate:
@@ -88,25 +102,32 @@ class Gate:
 
     def _run(self, bundle: Bundle, variant: Variant) -> _Pass:
         graphs = derive_graphs(bundle, variant.precision, variant.symmetric)
-        runner = backend_class(variant.stand_in or variant.backend)(graphs, 1).runner()
-        errors = self._cases.errors(runner, self._manifest)
-        evidence, sizes, seconds = [], [], []
-        for source in track([*self._photos, *self._mosaics], f"gate: {variant}"):
-            image = source if isinstance(source, np.ndarray) else read_bgr(source.path)
-            start = time.perf_counter()
-            evidence.append(self._evidence(runner, image))
-            seconds.append(time.perf_counter() - start)
-            sizes.append((image.shape[1], image.shape[0]))
-        photo_ms = 1000 * float(np.median(seconds[: len(self._photos)]))
-        paths = filter(None, (graphs.front, *graphs.detectors, graphs.features))
-        return _Pass(evidence, sizes, photo_ms, sum(p.stat().st_size for p in paths), errors)
+        lanes = min(cores(), MAX_LANES)
+        backend = backend_class(variant.stand_in or variant.backend)(graphs, lanes)
+        errors = self._cases.errors(backend.runner(), self._manifest)
+        lane = threading.local()
 
-    def _evidence(self, runner: Runner, image_bgr: np.ndarray) -> Evidence:
-        return self._pipeline.classify(runner, image_bgr, self._pipeline.locate(runner, image_bgr))
+        def one(source: LabelledPhoto | np.ndarray) -> _Seen:
+            if not hasattr(lane, "runner"):
+                lane.runner = backend.runner()
+            return self._see(lane.runner, source)
+
+        sources = [*self._photos, *self._mosaics]
+        with ThreadPoolExecutor(lanes) as pool:
+            seen = list(track(pool.map(one, sources), f"gate: {variant}", len(sources)))
+        paths = filter(None, (graphs.front, *graphs.detectors, graphs.features))
+        return _Pass(seen, sum(path.stat().st_size for path in paths), errors)
+
+    def _see(self, runner: Runner, source: LabelledPhoto | np.ndarray) -> _Seen:
+        image = source if isinstance(source, np.ndarray) else read_bgr(source.path)
+        start = time.perf_counter()
+        found = self._pipeline.locate(runner, image)
+        evidence = None if image is source else self._pipeline.classify(runner, image, found)
+        size_wh = image.shape[1], image.shape[0]
+        return _Seen(found.leaves, evidence, size_wh, time.perf_counter() - start)
 
     def _verdict(self, variant: Variant, run: _Pass) -> Verdict:
-        count = len(self._photos)
-        agreement = compare(self._reference.evidence[:count], run.evidence[:count], self._manifest)
+        agreement = compare(self._reference.evidence, run.evidence, self._manifest)
         small = self._small_boxes(run)
         objections = objections_to(agreement, small)
         int8 = variant.precision == "int8"
@@ -125,7 +146,7 @@ class Gate:
             small,
             self._f1(run),
             run.size_bytes,
-            run.photo_ms,
+            1000 * float(np.median([one.seconds for one in run.seen[: len(self._photos)]])),
             tuple(run.case_errors.values()),
         )
 
@@ -133,18 +154,17 @@ class Gate:
         """Small leaves are often `uncertain`, so these count by being found, whatever the label."""
         clear_score = self._manifest.thresholds.min_score + MARGIN
         found: list[bool] = []
-        for expected, got, size in zip(
-            self._reference.evidence, run.evidence, run.sizes_wh, strict=True
-        ):
-            small = longest_sides(expected.boxes_xyxy) < SMALL_SHARE * max(size)
-            boxes = expected.boxes_xyxy[small & (expected.scores >= clear_score)]
-            found += (ious(boxes, got.boxes_xyxy) >= MIN_IOU).any(1).tolist()
+        for expected, got in zip(self._reference.seen, run.seen, strict=True):
+            leaves = expected.leaves
+            small = longest_sides(leaves.boxes_xyxy) < SMALL_SHARE * max(expected.size_wh)
+            boxes = leaves.boxes_xyxy[small & (leaves.scores >= clear_score)]
+            found += (ious(boxes, got.leaves.boxes_xyxy) >= MIN_IOU).any(1).tolist()
         return found.count(False), len(found)
 
     def _f1(self, run: _Pass) -> float:
         outcomes = []
-        for photo, evidence, size in zip(self._photos, run.evidence, run.sizes_wh, strict=False):
-            seen = Observation(photo, Truth(photo.boxes_px(*size), photo.classes), evidence)
+        for photo, evidence, one in zip(self._photos, run.evidence, run.seen, strict=False):
+            seen = observation(photo, one.size_wh, evidence)
             outcomes += seen.outcomes(self._manifest, self._manifest.classes)
         return leaf_score(outcomes, self._manifest.healthy).f1
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from teascout.calibration.gate import Verdict
 from teascout.calibration.search import Mix
-from teascout.core.machine import cores
 from teascout.core.manifest import Manifest
 from teascout.inference.agreement import MAX_CHANGED
 
@@ -25,19 +24,19 @@ def report(
         f"# Calibration of {manifest.name}",
         "",
         f"Each variant ran the deployed pipeline on {photos} photos, {training_photos} of them",
-        f"from the training split. FP32 found {reference.agreement.leaves} leaves, confident of "
+        f"from the training split. FP32 named {reference.agreement.named} leaves, confident of "
         f"{held.total()}.",
         f"A variant may change {MAX_CHANGED:.0%} of those, and must not clearly lose a class or",
         "small boxes.",
         "",
         *_table(
-            "Variant|Verdict|Confident results changed|Any result changed|Small boxes lost|"
+            "Variant|Verdict|Confident results changed|Named results changed|Small boxes lost|"
             "Leaf F1|MB|ms a photo",
             [_row(verdict) for verdict in verdicts],
         ),
         "Thresholds were fitted on these photos, so this F1 flatters; `teascout evaluate` measures",
-        f"accuracy. Times are medians on {cores()} {platform.machine()} core(s), with whatever",
-        "else was running; `teascout bench` measures a device.",
+        f"accuracy. Times are medians on one {platform.machine()} core or the GPU, with",
+        "whatever else was running; `teascout bench` measures a device.",
         "",
         *(
             f"- {v.variant} is refused: {'; '.join(v.objections)}."
@@ -91,7 +90,7 @@ def _row(verdict: Verdict) -> list[object]:
         variant,
         "reference" if variant.precision == "fp32" else outcome,
         f"{agreement.changed} ({agreement.share:.1%})",
-        f"{agreement.differing} of {agreement.leaves}",
+        f"{agreement.differing} of {agreement.named}",
         "{} of {}".format(*verdict.small),
         f"{verdict.f1:.3f}",
         f"{verdict.size_bytes / 1e6:.1f}",

@@ -8,7 +8,7 @@ import numpy as np
 from teascout.calibration.gate import MIN_CONFIDENT, Gate, Variant, Verdict
 from teascout.calibration.sensitivity import Layer, Probe, with_float_layers
 from teascout.core.bundle import Bundle
-from teascout.core.progress import say, track
+from teascout.core.progress import say
 
 HARM_LEFT = (0.75, 0.55, 0.4, 0.28, 0.2, 0.13, 0.08, 0.04, 0.02, 0.01)  # at each further try
 MIN_INT8_SHARE = 0.25  # of the multiplications; with less, INT8 gains too little to be worth it
@@ -73,9 +73,7 @@ class Search:
         Errors in boxes and in features have no common unit. So the gate weighs the detectors
         against the classifier, and within each the layers share by their disturbance.
         """
-        ranked = track(self._layers, "ranking layers")
-        harm = np.array([self._probe.disturbance(layer, variant.symmetric) for layer in ranked])
-        harm = np.nan_to_num(harm, nan=1, posinf=1) + 1e-12
+        harm = np.nan_to_num(self._probe.disturbances(variant.symmetric), nan=1, posinf=1) + 1e-12
         features = self._bundle.manifest.features
         classifier = np.array([layer.graph == features for layer in self._layers])
         for side in (classifier, ~classifier):

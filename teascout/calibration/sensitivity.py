@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,9 +17,11 @@ from teascout.core.images import read_bgr
 from teascout.core.machine import cores
 from teascout.core.precision import in_fp32
 from teascout.core.preprocess import leaf_crops, letterbox
+from teascout.core.progress import track
 from teascout.core.quantize import quantizable_convs
 from teascout.inference.backends.onnxruntime import open_session
 from teascout.inference.graphs import derived_graph
+from teascout.inference.scout import MAX_LANES
 
 _BEST_ROWS = 30  # of a detector's output; the rest are background
 _CROPS = 16
@@ -68,7 +71,7 @@ class Probe:
     def __init__(
         self, bundle: Bundle, layers: Sequence[Layer], photos: Sequence[LabelledPhoto]
     ) -> None:
-        self._bundle, self._layers = bundle, set(layers)
+        self._bundle, self._layers = bundle, layers
         self._manifest = manifest = bundle.manifest
         self._decoders = {d.graph: decoder_for(d, manifest) for d in manifest.detectors}
         self._squares, crops = [], []
@@ -79,10 +82,15 @@ class Probe:
             crops.append(leaf_crops(image, boxes, manifest.crop_px))
         self._crops = np.concatenate(crops)
 
-    def disturbance(self, layer: Layer, symmetric: bool) -> float:
-        """Squared error as a share of the output's variance. The layers' errors roughly add up."""
-        alone = with_float_layers(self._bundle, self._layers - {layer}, symmetric)
-        session = open_session(derived_graph(alone, layer.graph, "int8", symmetric), cores())
+    def disturbances(self, symmetric: bool) -> np.ndarray:
+        """Each layer's squared error, as a share of the output's variance. They roughly add up."""
+        with ThreadPoolExecutor(min(cores(), MAX_LANES)) as pool:
+            each = pool.map(lambda layer: self._disturbance(layer, symmetric), self._layers)
+            return np.array(list(track(each, "ranking layers", len(self._layers))))
+
+    def _disturbance(self, layer: Layer, symmetric: bool) -> float:
+        alone = with_float_layers(self._bundle, set(self._layers) - {layer}, symmetric)
+        session = open_session(derived_graph(alone, layer.graph, "int8", symmetric), 1)
         if layer.graph == self._manifest.features:
             got = session.run(None, {"pixels": self._crops})[0]
             return float(np.square(got - self._features).mean() / (self._features.var() + 1e-12))
@@ -110,7 +118,7 @@ class Probe:
     @cached_property
     def _float(self) -> dict[str, Any]:
         return {
-            name: open_session(derived_graph(self._bundle, name, "fp32", False), cores())
+            name: open_session(derived_graph(self._bundle, name, "fp32", False), 1)
             for name in self._manifest.graphs
         }
 

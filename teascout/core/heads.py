@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from teascout.core.boxes import corners, suppress
-from teascout.core.detections import Detections
+from teascout.core.detections import Detections, merged
 from teascout.core.manifest import BoxHead, DetectorSpec, Manifest
 
 MAX_IOU = 0.45
@@ -44,9 +44,7 @@ class AnchorDecoder:
         centres = (2 * values[:, :2] - 0.5 + grid[:, :2]) * grid[:, 2:3]
         halves = 2 * values[:, 2:4] ** 2 * grid[:, 3:]
         boxes = np.concatenate([centres - halves, centres + halves], 1)
-        return Detections(boxes, values[:, 4], values[:, 5:])[
-            suppress(boxes, values[:, 4], MAX_IOU)
-        ]
+        return merged(Detections(boxes, values[:, 4], values[:, 5:]), MAX_IOU)
 
     def columns(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The part of an output that places boxes, and the part that scores them, as logits."""

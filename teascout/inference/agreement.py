@@ -9,7 +9,7 @@ import numpy as np
 from teascout.core.boxes import ious
 from teascout.core.manifest import Manifest
 from teascout.core.results import UNCERTAIN, Leaf
-from teascout.inference.decision import decide
+from teascout.inference.decision import MIN_VOTE, decide
 from teascout.inference.evidence import Evidence
 
 MAX_CHANGED = 0.03  # of the confident results
@@ -24,7 +24,7 @@ class Agreement:
     held: Counter[str] = field(default_factory=Counter)  # the reference's confident results
     lost: Counter[str] = field(default_factory=Counter)  # those that the variant does not give
     invented: int = 0  # the variant's confident results that the reference does not give
-    leaves: int = 0  # all of the reference's, on a threshold or not
+    named: int = 0  # all that the reference does not call uncertain, on a threshold or not
     differing: int = 0  # of those, with another label or none in the variant
 
     @property
@@ -53,8 +53,9 @@ def compare(
         tally.held.update(leaf.label for leaf in held)
         tally.lost.update(leaf.label for leaf in lost)
         tally.invented += int((~overlapping(invented, lost).any(1)).sum())  # a leaf counts once
-        tally.leaves += len(said)
-        tally.differing += len(unmatched(said, says))
+        named = [leaf for leaf in said if leaf.label != UNCERTAIN]
+        tally.named += len(named)
+        tally.differing += len(unmatched(named, says))
     return tally
 
 
@@ -75,7 +76,11 @@ def confident(evidence: Evidence, manifest: Manifest) -> list[Leaf]:
     )
     clear = evidence[evidence.scores >= limits.min_score + MARGIN]
     leaves = decide(clear, manifest.model_copy(update={"thresholds": stricter}))
-    return [leaf for leaf in leaves if leaf.label != UNCERTAIN]
+    return [
+        leaf
+        for leaf in leaves
+        if leaf.label != UNCERTAIN and leaf.votes[leaf.label] >= MIN_VOTE + MARGIN
+    ]
 
 
 def unmatched(leaves: Sequence[Leaf], others: Sequence[Leaf]) -> list[Leaf]:

@@ -21,6 +21,12 @@ def dataset(tmp_path_factory):
     return load_dataset(write_dataset(tmp_path_factory.mktemp("data")))
 
 
+@pytest.fixture(autouse=True)
+def _onnxruntime_alone(monkeypatch):
+    """OpenVINO is slow to compile the search's many graphs; the last test here covers it."""
+    monkeypatch.setattr("teascout.calibration.calibrate.installed", lambda name: False)
+
+
 def test_only_the_sensitive_layers_stay_in_float(dataset, tmp_path):
     done = calibrated(tiny_bundle(tmp_path, fragile=True), dataset)
     assert (done.manifest.precisions, done.manifest.refused) == (("int8", "fp16", "fp32"), ())
@@ -40,10 +46,11 @@ def test_a_badly_calibrated_graph_is_refused_and_the_model_still_works(dataset, 
         entry["ranges"] = {k: [v * 1000 for v in ends] for k, ends in entry["ranges"].items()}
     bundle = bundle.with_files({SCALES: json.dumps(scales).encode()})
 
-    done, verdicts, _ = gated(bundle, photos, photos[:2])
-    assert done.manifest.precisions == ("fp16", "fp32")
-    objections = " ".join(verdicts[1].objections)
+    verdict = Gate(bundle, photos, "onnxruntime").judge(bundle, Variant("onnxruntime", "int8"))
+    objections = " ".join(verdict.objections)
     assert all(cause in objections for cause in ("confident results", "leaves", "small boxes"))
+    done, _, _ = gated(bundle, photos, photos[:2])
+    assert done.manifest.precisions == ("fp16", "fp32")
     scout = Scout(done)
     assert scout.choice.precision != "int8" and scout(picture(1)[0]).leaves
 

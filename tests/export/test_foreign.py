@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -5,9 +6,11 @@ import onnx
 import onnxruntime
 import pytest
 
+from benchmarks import foreign_detectors
 from teascout import Scout
 from teascout.core.bundle import Bundle
 from teascout.core.errors import BundleError
+from teascout.core.simulator import TeaRow
 from teascout.export.foreign import Classifier, Detector, bundle_of_networks
 from tests import tiny_models
 from tests.tiny_models import CLASSES, PHOTO_CELL_PX, picture, write_detector, write_extractor
@@ -126,3 +129,14 @@ def test_export_grows_a_forest_over_an_extractor(cli, tmp_path):
     bundle = Bundle.open(tmp_path / "estate.zip")
     assert (bundle.manifest.name, bundle.manifest.thresholds.min_score) == ("estate", 0.4)
     assert_finds_the_cells(bundle)
+
+
+@pytest.mark.skipif(
+    "TEASCOUT_PEER_PYTHON" not in os.environ,
+    reason="needs Ultralytics in an environment of its own: set TEASCOUT_PEER_PYTHON",
+)
+@pytest.mark.parametrize("model", ["yolo11n", "yolo26n-end2end"])
+def test_real_ultralytics_gives_the_same_boxes(tmp_path, model):
+    photos = [TeaRow(5).view(700 * index).image_bgr for index in range(5)]
+    tally = foreign_detectors.compare(os.environ["TEASCOUT_PEER_PYTHON"], photos, model, tmp_path)
+    assert foreign_detectors.same(tally), tally

@@ -34,8 +34,8 @@ def leaf(score=0.9, vote=1.0, x=0, count=1):
         (leaf(), leaf(x=60), 1, 2, 1),
         (leaf(count=0), leaf(), 0, 1, 0),
         (leaf(score=0.31), leaf(count=0), 0, 0, 1),  # on the score's threshold
-        (leaf(vote=0.53), leaf(vote=0.47), 0, 0, 1),  # on the confidence's
-        (leaf(vote=0.53), leaf(vote=0), 0, 1, 1),
+        (leaf(vote=0.62), leaf(vote=0.58), 0, 0, 1),  # on the vote's
+        (leaf(vote=0.62), leaf(vote=0), 0, 1, 1),
     ],
 )
 def test_what_counts_as_a_change(reference, variant, confident, changed, differing):

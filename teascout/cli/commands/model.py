@@ -3,11 +3,13 @@ from typing import Annotated
 
 import typer
 
-from teascout.cli import options
+DataDir = Annotated[
+    Path | None, typer.Option(help="The device's data directory. Default: that of `run`.")
+]
 
 command = typer.Typer(
     help="Install, list and roll back a device's models.\n\n"
-    "Example: teascout model install /media/stick --data-dir survey",
+    "Example: teascout model install /media/stick",
     no_args_is_help=True,
 )
 
@@ -15,39 +17,45 @@ command = typer.Typer(
 @command.command()
 def install(
     source: Annotated[Path, typer.Argument(help="A bundle's folder or zip, or a stick with one.")],
-    data_dir: options.DataDir,
+    data_dir: DataDir = None,
 ) -> None:
     """Verify, build and self-test a bundle, then switch to it. A running daemon follows.
 
-    Example: teascout model install /media/stick --data-dir survey
+    Example: teascout model install /media/stick
     """
     from teascout.inference.install import install
 
-    bundle, choice = install(source, data_dir)
+    bundle, choice = install(source, _or_default(data_dir))
     print(f"{bundle.id} is active, on {choice}")
 
 
 @command.command("list")
-def list_(data_dir: options.DataDir) -> None:
+def list_(data_dir: DataDir = None) -> None:
     """Show the active model, those that a rollback returns to, and those rolled back.
 
-    Example: teascout model list --data-dir survey
+    Example: teascout model list
     """
     from teascout.inference.models import listing
 
-    rows = listing(data_dir)
+    rows = listing(_or_default(data_dir))
     width = max(len(model_id) for _, model_id, _ in rows)
     for standing, model_id, detail in rows:
         print(f"{standing:<11}  {model_id:<{width}}  {detail}")
 
 
 @command.command()
-def rollback(data_dir: options.DataDir) -> None:
+def rollback(data_dir: DataDir = None) -> None:
     """Remove the active model, and return to the one before it.
 
-    Example: teascout model rollback --data-dir survey
+    Example: teascout model rollback
     """
     from teascout.inference.install import withdraw
 
-    bundle, choice = withdraw(data_dir)
+    bundle, choice = withdraw(_or_default(data_dir))
     print(f"{bundle.id} is active, on {choice}")
+
+
+def _or_default(data_dir: Path | None) -> Path:
+    from teascout.edge.config import default_data_dir
+
+    return data_dir or default_data_dir()
