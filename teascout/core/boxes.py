@@ -1,5 +1,6 @@
 """Geometry of boxes, given as rows of x1, y1, x2, y2."""
 
+import cv2
 import numpy as np
 
 
@@ -36,17 +37,6 @@ def enclosing(points_xy: np.ndarray) -> np.ndarray:
 
 def suppress(boxes_xyxy: np.ndarray, scores: np.ndarray, max_iou: float) -> np.ndarray:
     """Non-maximum suppression: indices of the boxes kept, best first."""
-    order = np.argsort(-scores, kind="stable")
-    ordered = boxes_xyxy[order]
-    return order[survivors(ious(ordered, ordered) > max_iou)]
-
-
-def survivors(beats: np.ndarray) -> list[int]:
-    """Of items listed best first, those that no earlier survivor beats; `beats` is (n, n)."""
-    beaten = np.zeros(len(beats), bool)
-    kept = []
-    for index in range(len(beats)):
-        if not beaten[index]:
-            kept.append(index)
-            beaten |= beats[index]
-    return kept
+    boxes_xywh = boxes_xyxy.astype(np.float64)
+    boxes_xywh[:, 2:] -= boxes_xywh[:, :2]
+    return np.array(cv2.dnn.NMSBoxes(boxes_xywh, scores.tolist(), 0, max_iou), int).ravel()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from teascout.core.boxes import ious, survivors
+from teascout.core.boxes import ious, suppress
 
 _VOTING_IOU = 0.55
 
@@ -28,15 +28,13 @@ def merged(candidates: Detections, max_iou: float) -> Detections:
 
     The average is steadier than the best box alone, from frame to frame and in INT8.
     """
-    ordered = candidates[np.argsort(-candidates.scores, kind="stable")]
-    overlaps = ious(ordered.boxes_xyxy, ordered.boxes_xyxy)
-    np.fill_diagonal(overlaps, 1)
-    kept = survivors(overlaps > max_iou)
-    shares = (overlaps[kept] > _VOTING_IOU) * ordered.scores**2
+    boxes, scores = candidates.boxes_xyxy, candidates.scores
+    kept = suppress(boxes, scores, max_iou)
+    agree = ious(boxes[kept], boxes) > _VOTING_IOU
+    agree[np.arange(len(kept)), kept] = True  # even a box with no area
+    shares = agree * scores**2
     shares /= shares.sum(1, keepdims=True)
-    return Detections(
-        shares @ ordered.boxes_xyxy, ordered.scores[kept], shares @ ordered.class_scores
-    )
+    return Detections(shares @ boxes, scores[kept], shares @ candidates.class_scores)
 
 
 def joined(parts: Sequence[Detections]) -> Detections:

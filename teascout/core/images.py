@@ -2,7 +2,6 @@
 
 import warnings
 from pathlib import Path
-from typing import IO
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ from teascout.core.errors import ImageError
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp"})
 MAX_PIXELS = 120_000_000  # above a 108 MP phone
+_JPEG_END = b"\xff\xd9"
 
 
 def find_files(folder: Path, suffixes: frozenset[str] = PHOTO_SUFFIXES) -> list[Path]:
@@ -25,12 +25,14 @@ def find_files(folder: Path, suffixes: frozenset[str] = PHOTO_SUFFIXES) -> list[
     )
 
 
-def read_bgr(file: Path | IO[bytes]) -> np.ndarray:
+def read_bgr(file: Path) -> np.ndarray:
     """Decode a photo to (height, width, 3) uint8, turned as its EXIF orientation says."""
     try:
         with Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if image.format == "JPEG" and (pixels := _whole_jpeg(file)) is not None:
+                return pixels
             ImageOps.exif_transpose(image, in_place=True)
             return _to_bgr(image)
     except Image.DecompressionBombError:
@@ -39,6 +41,14 @@ def read_bgr(file: Path | IO[bytes]) -> np.ndarray:
         raise ImageError(f"{file}: not a photo in a known format") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise ImageError(f"{file}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _whole_jpeg(file: Path) -> np.ndarray | None:
+    """OpenCV decodes twice as fast as Pillow, but some versions pass a cut-off file as whole."""
+    content = file.read_bytes()
+    if not content.endswith(_JPEG_END):
+        return None
+    return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
 
 
 def _to_bgr(image: Image.Image) -> np.ndarray:

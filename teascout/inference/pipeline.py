@@ -51,8 +51,6 @@ class Pipeline:
         height, width = image_bgr.shape[:2]
         parts = [self._search(runner, image_bgr, w) for w in tiling.windows(width, height)]
         found = parts[0]
-        if len(parts) == 1 and len(found.leaves) < 2:
-            return found
         if len(parts) > 1:
             found = Sightings(
                 joined([part.leaves for part in parts]),

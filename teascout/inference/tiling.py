@@ -5,13 +5,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from teascout.core.boxes import areas, intersections
+from teascout.core.boxes import areas, intersections, suppress
 
 TILE_PX = 640
 OVERLAP = 0.25
 MAX_LEVEL_RATIO = 3.0
 _MIN_LEVEL_RATIO = 1.5  # tiles nearly as large as the picture would show nothing new
 _EDGE_SHARE = 0.012
+_SAME_LEAF_IOU = 0.5
+_HELD_SHARE = 0.8
 
 
 @lru_cache(maxsize=16)
@@ -48,14 +50,14 @@ def one_a_leaf(boxes_xyxy: np.ndarray, scores: np.ndarray, views: np.ndarray) ->
     A box yields to a better one that covers the same leaf, or to a better one from another
     window that holds it: a fine tile can take part of a large leaf for a leaf.
     """
-    order = np.argsort(-scores, kind="stable")
+    order = suppress(boxes_xyxy, scores, _SAME_LEAF_IOU)
+    if not views.any():
+        return order
     boxes, views, sizes = boxes_xyxy[order], views[order], areas(boxes_xyxy[order])
     alive = np.ones(len(order), bool)
     for index in range(len(order)):
         if alive[index]:
             rest = slice(index + 1, None)
             shared = intersections(boxes[index : index + 1], boxes[rest])[0]
-            same = shared > 0.5 * (sizes[index] + sizes[rest] - shared)
-            part = (shared > 0.8 * sizes[rest]) & (views[rest] != views[index])
-            alive[rest] &= ~(same | part)
+            alive[rest] &= (shared <= _HELD_SHARE * sizes[rest]) | (views[rest] == views[index])
     return order[alive]
