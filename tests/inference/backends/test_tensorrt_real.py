@@ -16,7 +16,6 @@ from teascout.inference.backends.tensorrt_builder import Engines
 from teascout.inference.graphs import derive_graphs
 from tests.inference.backends.real_names import compared
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:.*no-ops in TensorRT-RTX")
 
 

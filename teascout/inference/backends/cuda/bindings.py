@@ -69,7 +69,7 @@ class BindingsCuda:
 
     def pinned_memory(self, size: int) -> np.ndarray:
         address = self._own(_call(driver.cuMemHostAlloc, size, 0), driver.cuMemFreeHost)
-        return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+        return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address))
 
     def upload(self, pinned: np.ndarray, address: int, stream: int) -> None:
         _call(driver.cuMemcpyHtoDAsync, address, pinned.ctypes.data, pinned.nbytes, stream)

@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from teascout.cli import options
+
+
+def command(
+    config: Annotated[
+        Path | None, typer.Option(help="Check the cameras, model and folder that it names.")
+    ] = None,
+    source: Annotated[str | None, typer.Option(help="Take a picture from this camera.")] = None,
+    data_dir: Annotated[Path | None, typer.Option(help="The folder that holds the log.")] = None,
+    model: options.Model = None,
+    output_format: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+) -> None:
+    """Say what is missing on this machine, and how to fix it.
+
+    Example: teascout doctor --source csi:0
+    """
+    from teascout.cli.diagnostics import print_findings
+    from teascout.edge.config import load_config
+    from teascout.edge.doctor.examine import examine
+
+    findings = examine(load_config(config).overridden(source, data_dir=data_dir, model=model))
+    if any(finding.state == "failed" for finding in print_findings(findings, output_format)):
+        raise typer.Exit(1)
