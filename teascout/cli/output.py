@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import TextIO
 
 from teascout.core.results import Result
-from teascout.survey.formats import WRITERS, Columns, Row, write_jsonl, write_table
+from teascout.survey.formats import WRITERS, Columns, Row, saving_text, write_jsonl, write_table
 from teascout.survey.reading import LEAF_COLUMNS, Period, as_record, leaf_rows, open_log
-from teascout.survey.saving import saving_text
 
 _BOX = ("x1", "y1", "x2", "y2")
 _SCAN_COLUMNS: Columns = {

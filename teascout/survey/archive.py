@@ -18,9 +18,9 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from teascout.core.errors import LogError
+from teascout.core.files import replacing
 from teascout.survey.copying import CROP_PATH, Copied, copy_frames, copy_history, frame_pages
 from teascout.survey.reading import open_log
-from teascout.survey.saving import replacing
 from teascout.survey.schema import LOG_FILE
 from teascout.survey.store import connect
 

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from teascout.survey.estate import Estate
-from teascout.survey.incidence import exceeds, wilson
+from teascout.survey.incidence import chance_at_spot, chance_in_section, wilson
 from teascout.survey.reading import ALL_TIME, Period, open_log
 from teascout.survey.sections import Outlines
 from teascout.survey.sightings import Sightings, load
 from teascout.survey.tally import AMBIGUOUS, UNFAMILIAR, UNREADABLE, History, Week, tally
 
+CHANCE_VISIT = 0.05  # that a report on a healthy estate sends the scout anywhere
 MANY_UNFAMILIAR = 0.25  # of the assessed leaves; a section with more is never called clean
 MIN_WORTH = 5  # independent leaves; with fewer, a section is not called clean either
 
@@ -61,6 +62,17 @@ class Findings:
     def visits(self) -> list[Section]:
         flagged = (section for section in self.sections if section.causes)
         return sorted(flagged, key=lambda section: section.causes[0].urgency, reverse=True)
+
+    @property
+    def doubts(self) -> list[Section]:
+        """The sections that are neither ranked nor clean: by status, then the most flagged."""
+
+        def order(section: Section) -> tuple[int, float]:
+            shares = section.week.shares.values() if section.week else ()
+            return list(Status).index(section.status), -max((s.value for s in shares), default=0)
+
+        settled = (Status.VISIT, Status.CLEAN)
+        return sorted((s for s in self.sections if s.status not in settled), key=order)
 
     @property
     def labels(self) -> list[str]:
@@ -141,13 +153,15 @@ def _more_unfamiliar(history: History, week: Week, latest: list[Week]) -> Iterat
 def _extent(week: Week, label: str, floor: float, spot_floor: float, latest: list[Week]) -> str:
     """Where a share is beyond luck, in the section or only in patches; empty if nowhere."""
     share = week.shares[label]
-    if exceeds(share.value, share.worth, floor, sum(len(w.shares) for w in latest)):
+    # Half of the chance goes to whole sections, and half to their spots, evenly by section.
+    allowed = CHANCE_VISIT / 2 / sum(len(w.shares) for w in latest)
+    if chance_in_section(share, floor) < allowed:
         return f"{percent(share.value)} of leaves"
-    comparisons = sum(len(w.shares) * w.spots for w in latest)
+    spots = zip(week.spot_shares[label].tolist(), week.distinct.tolist(), strict=True)
     patches = [
         value
-        for value, count in zip(week.spot_shares[label].tolist(), week.worths.tolist(), strict=True)
-        if value > spot_floor and exceeds(value, count, spot_floor, comparisons)
+        for value, leaves in spots
+        if chance_at_spot(value, leaves, spot_floor) * week.spots < allowed
     ]
     if not patches:
         return ""
@@ -169,11 +183,13 @@ def _status(findings: Findings, history: History) -> tuple[Status, str]:
     if (unfamiliar := week.shares[UNFAMILIAR].value) >= MANY_UNFAMILIAR:
         return Status.UNFAMILIAR, f"{percent(unfamiliar)} of leaves are like no known class"
     floor = findings.floor(week)
-    flagged = [n for n, s in week.shares.items() if n != UNFAMILIAR and s.value > (floor or 0)]
-    if flagged and floor is None:
-        return Status.INCONCLUSIVE, f"{', '.join(flagged)} flagged; false alarms are unmeasured"
-    if flagged:
-        return Status.INCONCLUSIVE, f"{', '.join(flagged)} above the floor, perhaps by chance"
+    if flagged := [
+        f"{label} on {percent(share.value)}"
+        for label, share in sorted(week.shares.items(), key=lambda item: -item[1].value)
+        if label != UNFAMILIAR and share.value > (floor or 0)
+    ]:
+        doubt = "false alarms are unmeasured" if floor is None else "too few spots to be sure"
+        return Status.INCONCLUSIVE, f"{', '.join(flagged)} of leaves; {doubt}"
     if week.leaves[AMBIGUOUS] + week.leaves[UNFAMILIAR] > week.assessed / 2:
         return Status.INCONCLUSIVE, "the model could not name most leaves"
     if week.worths.sum() < MIN_WORTH:

@@ -4,12 +4,15 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from html import escape
 from itertools import islice
+from pathlib import Path
 from typing import Any, TextIO
 
 from teascout.core.errors import TeascoutError
+from teascout.core.files import replacing
 from teascout.core.progress import say
 
 Row = dict[str, Any]  # may hold a GeoJSON "geometry"; else its position columns place it
@@ -18,6 +21,13 @@ Columns = Mapping[str, type]
 _PARQUET_GROUP_ROWS = 20_000
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+@contextmanager
+def saving_text(path: Path) -> Iterator[TextIO]:
+    """A file for any of these writers, which appears whole or not at all."""
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as out:
+        yield out
 
 
 def printable(text: str) -> str:

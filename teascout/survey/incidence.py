@@ -12,10 +12,11 @@ import numpy as np
 
 Z_95 = NormalDist().inv_cdf(0.975)
 LIKENESS = 0.1  # the least correlation assumed within a spot, which is so worth 10 leaves at most
-CHANCE_VISIT = 0.05  # that a report on a healthy estate sends the scout anywhere
 
 # A few spots can agree by luck, so half a spot of the widest scatter is always added.
 _DOUBT_SPOTS = 0.5
+_MIN_FLOOR = 0.001
+_MAX_SPOT_LEAVES = 100  # more tell next to nothing new
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,31 @@ def wilson(share: float, count: float) -> tuple[float, float]:
     return max(0, (centre - half) / (1 + pull)), min(1, (centre + half) / (1 + pull))
 
 
-def exceeds(share: float, count: float, floor: float, comparisons: int) -> bool:
-    """Whether a share is above the floor by more than luck gives in this many comparisons.
+def chance_in_section(share: Share, floor: float) -> float:
+    """That a section whose true share is `floor` shows this much or more.
 
-    A likelihood-ratio test: Wilson's bound is too eager this far into the tail of a rare event.
+    By the likelihood ratio: Wilson's bound is too eager this far into the tail of a rare event.
     """
-    if share <= floor:
-        return False
-    floor = max(floor, 1e-3)
-    divergence = sum(p * math.log(p / q) for p, q in ((share, floor), (1 - share, 1 - floor)) if p)
-    # Sections are tested whole and spot by spot; each kind of test has half of the chance.
-    needed = NormalDist().inv_cdf(1 - CHANCE_VISIT / 2 / comparisons)
-    return share > floor and 2 * count * divergence > needed**2
+    floor = max(floor, _MIN_FLOOR)
+    if share.value <= floor:
+        return 1.0
+    pairs = ((share.value, floor), (1 - share.value, 1 - floor))
+    divergence = max(0, sum(p * math.log(p / q) for p, q in pairs if p))
+    return NormalDist().cdf(-math.sqrt(2 * share.worth * divergence))
+
+
+def chance_at_spot(share: float, distinct_leaves: int, floor: float) -> float:
+    """The same for one spot. Beta-binomial, since some spots invite false alarms all day."""
+    floor = max(floor, _MIN_FLOOR)
+    if not share > floor:  # or is NaN
+        return 1.0
+    a, b = floor * (1 / LIKENESS - 1), (1 - floor) * (1 / LIKENESS - 1)
+    leaves = min(distinct_leaves, _MAX_SPOT_LEAVES)
+    return sum(
+        math.comb(leaves, k) * math.exp(_log_beta(k + a, leaves - k + b) - _log_beta(a, b))
+        for k in range(round(share * leaves), leaves + 1)
+    )
+
+
+def _log_beta(a: float, b: float) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)

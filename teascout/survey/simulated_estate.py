@@ -41,7 +41,7 @@ OUTBREAKS = {
     ("B3", "mosquito_bug"): (0.20, 0.32, 0.40, 0.22, 0.08, 0.02),
     ("B1", "leaf_rust"): (0.10, 0.12, 0.10, 0.12, 0.12, 0.13),
     ("C1", UNFAMILIAR): (0, 0, 0, 0, 0.03, 0.30),
-    ("C3", "mosquito_bug"): (0.10, 0.12, 0.20, 0.25, 0.30, 0.35),
+    ("C3", "mosquito_bug"): (0.10, 0.15, 0.25, 0.40, 0.55, 0.70),
 }
 FLOWN_TOO_HIGH, MISSED = "A4", "B4"  # in the last week
 
@@ -59,7 +59,7 @@ class Plan:
     likeness: float = 0.12  # the correlation between two leaves of one spot
     spots: int = 12  # in a section; at most 25
     pictures: int = 2  # of a spot each week
-    leaves: int = 10  # in a picture
+    leaves: int = 20  # in a picture
 
     def expected(self, section: str, week: int) -> np.ndarray:
         """The chance of each of VERDICTS for a leaf of this section."""

@@ -29,8 +29,7 @@ class Week:
     leaves: dict[str, int]  # by verdict
     models: frozenset[str]
     lon_lat: np.ndarray
-    cameras: list[str]
-    worths: np.ndarray  # 0 where no leaf was assessed
+    distinct: np.ndarray  # assessed leaves that are known to differ
     spot_shares: dict[str, np.ndarray]  # of diseases and UNFAMILIAR; NaN where unknown
     shares: dict[str, Share]
 
@@ -40,7 +39,11 @@ class Week:
 
     @property
     def spots(self) -> int:
-        return int(np.count_nonzero(self.worths))
+        return int(np.count_nonzero(self.distinct))
+
+    @property
+    def worths(self) -> np.ndarray:
+        return worth(self.distinct)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,14 +139,14 @@ class _Counts:
         seen, frames = self._seen, self._seen.frames[index]
         firsts, spot = self._spots(frames)
         assessed = self._assessed[index]
-        worths = worth(self._distinct(index, spot))
+        distinct = self._distinct(index, spot)
         spot_shares, shares = {}, {}
         for name, knows in self._knows.items():
             judged = np.bincount(spot, assessed * knows[frames["kind"]])
             flagged = np.bincount(spot, self._verdicts[name][index])
             spot_shares[name] = flagged / np.where(judged, judged, np.nan)
             if judged.any():
-                shares[name] = estimate(spot_shares[name][judged > 0], worths[judged > 0])
+                shares[name] = estimate(spot_shares[name][judged > 0], worth(distinct[judged > 0]))
         pictures: Counter[str | None] = Counter()
         of_kind = np.bincount(frames["kind"], frames["count"])
         kinds = np.unique(frames["kind"])
@@ -156,8 +159,7 @@ class _Counts:
             {name: int(counts[index].sum()) for name, counts in self._verdicts.items()},
             frozenset(seen.kinds[kind].model for kind in kinds),
             frames["lon_lat"][firsts],
-            [seen.kinds[kind].camera for kind in frames["kind"][firsts]],
-            worths,
+            distinct,
             spot_shares,
             shares,
         )
@@ -181,4 +183,4 @@ class _Counts:
         look = (self._seen.frames["time_s"][index] // _LOOK_S).astype(np.int64)
         looks, which = np.unique(look * len(distinct) + spot, return_inverse=True)
         np.maximum.at(distinct, looks % len(distinct), np.bincount(which, self._tracks[index]))
-        return distinct
+        return distinct.astype(int)

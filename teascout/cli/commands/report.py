@@ -17,7 +17,7 @@ def command(
         str | None, typer.Option(help="The field of --sections that names each one.")
     ] = None,
     estate: Annotated[
-        Path | None, typer.Option(help="A YAML file of cameras, thresholds and the diary.")
+        Path | None, typer.Option(help="A TOML file of cameras, thresholds and the diary.")
     ] = None,
     since: Since = None,
     until: Until = None,
@@ -31,7 +31,8 @@ def command(
     Example: teascout report --data-dir office --sections sections.kml --export visit.gpx
     """
     from teascout.core.progress import say
-    from teascout.survey.estate import Estate, read_estate
+    from teascout.core.settings import read_toml
+    from teascout.survey.estate import Estate
     from teascout.survey.findings import survey
     from teascout.survey.report import exports
     from teascout.survey.report.page import summary, write_page
@@ -46,7 +47,7 @@ def command(
     findings = survey(
         data_dir,
         read_sections(sections, name_field) if sections else {},
-        read_estate(estate) if estate else Estate(),
+        read_toml(estate, Estate) if estate else Estate(),
         period(since, until),
     )
     write_page(findings, data_dir, out)

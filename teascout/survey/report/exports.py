@@ -9,8 +9,7 @@ from shapely.geometry.polygon import orient
 
 from teascout.core.errors import TeascoutError
 from teascout.survey.findings import Findings, percent
-from teascout.survey.formats import WRITERS, Columns, Row
-from teascout.survey.saving import saving_text
+from teascout.survey.formats import WRITERS, Columns, Row, saving_text
 from teascout.survey.tally import Week
 
 WAYPOINTS_A_CAUSE = 3

@@ -8,10 +8,10 @@ import jinja2
 import numpy as np
 
 from teascout.survey.findings import Findings, Status, percent
+from teascout.survey.formats import printable, saving_text
 from teascout.survey.reading import open_log
 from teascout.survey.report import drawings
 from teascout.survey.report.examples import Examples
-from teascout.survey.saving import saving_text
 from teascout.survey.stops import STOP_RADIUS_M
 from teascout.survey.tally import OUTSIDE, UNNAMED
 
@@ -50,11 +50,10 @@ def summary(findings: Findings) -> str:
     lines += [f"{n}. Visit {s.name}: {s.note}" for n, s in enumerate(findings.visits, 1)]
     if not findings.visits:
         lines.append("No section is ranked for a visit.")
-    for status in Status:
-        names = [section.name for section in findings.sections if section.status is status]
-        if names and status is not Status.VISIT:
-            lines.append(f"{status.value.capitalize()}: {', '.join(names)}")
-    return "\n".join([*lines, *cautions(findings)])
+    lines += [f"{s.name}: {s.status.value} ({s.note})" for s in findings.doubts]
+    if clean := [section.name for section in findings.sections if section.status is Status.CLEAN]:
+        lines.append(f"{Status.CLEAN.value.capitalize()}: {', '.join(clean)}")
+    return "\n".join(map(printable, [*lines, *cautions(findings)]))
 
 
 def cautions(findings: Findings) -> Iterator[str]:

@@ -1,0 +1,53 @@
+"""Small logs for the survey tests, written by the real writer."""
+
+import time
+from dataclasses import dataclass
+
+from teascout.core.geo import Pose, moved
+from teascout.core.results import UNCERTAIN, Leaf, Opinion, Result
+from teascout.survey.log import Entry, LogWriter
+
+DAY_S = 86_400
+NOW_S = time.time()
+HOME = (26.6, 94.1)
+CLASSES = ("healthy", "red_spider")
+
+
+@dataclass(frozen=True)
+class Model:
+    """As much of a bundle as the log keeps."""
+
+    id: str = "m-1"
+    classes: tuple = CLASSES
+    healthy: str = "healthy"
+    false_alarm_rate: float | None = 0.05
+
+    @property
+    def manifest(self):
+        return self
+
+
+MODEL = Model()
+
+
+def leaf(verdict):
+    doubt = verdict if verdict in ("unfamiliar", "ambiguous", "unreadable") else None
+    label, guess = (UNCERTAIN, "healthy") if doubt else (verdict, verdict)
+    opinions = {"cbam": Opinion(0.5, guess)}
+    return Leaf((1.5, 2.0, 300.0, 400.5), 0.9, label, 0.8, guess, doubt, opinions, {guess: 1.0})
+
+
+def picture(at_m=None, ago_days=0, source="a.jpg", flaw=None, model=MODEL, more=None, **leaves):
+    """An entry with so many leaves of each verdict, `at_m` east and north of HOME."""
+    found = tuple(leaf(verdict) for verdict, count in leaves.items() for _ in range(count))
+    pose = at_m and Pose(*moved(*HOME, *at_m))
+    result = Result(source, 0, 640, 640, found, flaw, pose)
+    return Entry(
+        result, model, "onnxruntime", **{"time_s": NOW_S - ago_days * DAY_S} | (more or {})
+    )
+
+
+def write(data_dir, entries, device="one"):
+    with LogWriter(data_dir, device) as writer:
+        writer.record(*entries)
+    return data_dir
