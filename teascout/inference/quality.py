@@ -3,22 +3,35 @@
 import cv2
 import numpy as np
 
-_SAMPLE_PX = 160
-_DARK_LEVEL = 30
-_BLOWN_LEVEL = 250
-_MIN_EDGE_SHARE = 0.04  # the strongest edges, as a share of the picture's brightness
+from teascout.core.preprocess import resize
+
+# A quarter of the size averages away sensor noise, which would pass for detail. The cap is for
+# large photos, whose single pixels are soft however well they are focused.
+_SHRINK, _MAX_SAMPLE_PX, _MIN_SAMPLE_PX = 4, 480, 16
+_DARK_LEVEL, _MID_LEVEL, _BLOWN_LEVEL = 40, 100, 244
+_LEAST_SHARE = 0.03  # of the picture must be usable, such as one leaf on white paper
+_MIN_COARSE_DETAIL = 6.0  # below it the lens is fogged or covered
+# Fine detail over coarse. Field photos give 0.2 and more; blurred by 8 px, about 0.12.
+_MIN_SHARPNESS = 0.16
 
 
 def flaw(image_bgr: np.ndarray) -> str | None:
     """`dark`, `overexposed` or `blurred`; None for a usable picture."""
-    sample = cv2.resize(image_bgr, (_SAMPLE_PX, _SAMPLE_PX))
-    grey = cv2.cvtColor(sample, cv2.COLOR_BGR2GRAY)
-    darker = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel().cumsum() / grey.size
-    if darker[_DARK_LEVEL] > 0.97:
+    scale = min(1 / _SHRINK, _MAX_SAMPLE_PX / max(image_bgr.shape[:2]))
+    height, width = (max(_MIN_SAMPLE_PX, round(side * scale)) for side in image_bgr.shape[:2])
+    grey = cv2.cvtColor(resize(image_bgr, width, height), cv2.COLOR_BGR2GRAY)
+    at_most = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel().cumsum() / grey.size
+    if 1 - at_most[_DARK_LEVEL] < _LEAST_SHARE:
         return "dark"
-    if darker[_BLOWN_LEVEL] < 0.25:
+    if at_most[_BLOWN_LEVEL] < 0.5 and at_most[_MID_LEVEL] < _LEAST_SHARE:
         return "overexposed"
-    edges = cv2.convertScaleAbs(cv2.Laplacian(grey, cv2.CV_16S))
-    if np.count_nonzero(edges > _MIN_EDGE_SHARE * darker.searchsorted(0.9) + 4) < 0.005 * grey.size:
+    fine, coarse = _detail(grey), _detail(resize(grey, width // _SHRINK, height // _SHRINK))
+    if coarse.max() < _MIN_COARSE_DETAIL or (fine < _MIN_SHARPNESS * coarse).any():
         return "blurred"
     return None
+
+
+def _detail(grey: np.ndarray) -> np.ndarray:
+    """Across and down, apart: motion blurs one direction only."""
+    curvatures = (cv2.Sobel(grey, cv2.CV_16S, *order) for order in ((2, 0), (0, 2)))
+    return np.array([cv2.meanStdDev(curvature)[1].item() for curvature in curvatures])

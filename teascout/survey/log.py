@@ -18,7 +18,7 @@ from teascout.survey.identity import device_id
 from teascout.survey.rows import Entry, Record, Row, event_record, frame_record, model_row
 from teascout.survey.salvage import finish_salvage, is_damaged, salvage
 from teascout.survey.schema import CORRECT_TIMES, LOG_FILE
-from teascout.survey.store import connect, insert, means_damage
+from teascout.survey.store import check_writable, connect, insert, means_damage
 
 __all__ = ["Entry", "LogWriter"]
 
@@ -47,7 +47,7 @@ class LogWriter:
         self.clock = clock or Clock()
         self.crops = CropStore(data_dir)
         self.problem: str | None = None  # why the last batch was refused
-        self.lost = 0  # records that memory could not hold meanwhile
+        self.lost = 0  # rows of frames that memory could not hold meanwhile
         self._patient = patient
         self._run = uuid.uuid4().hex[:12]
         self._changed = threading.Condition()  # guards the three that follow
@@ -70,7 +70,9 @@ class LogWriter:
     def __exit__(self, *_: object) -> None:
         self._closing.set()
         self._thread.join()
-        self._disconnect()
+        with suppress(OSError):
+            check_writable(self.data_dir)
+            self._disconnect()
         self._lock.release()
         if self.problem:
             raise LogError(f"{self.problem}; {len(self._waiting) + self.lost} records are unsaved")
@@ -109,10 +111,11 @@ class LogWriter:
 
     def _read(self, query: str, *values: object) -> list[tuple]:
         try:
+            check_writable(self.data_dir)
             with closing(sqlite3.connect(self.data_dir / LOG_FILE)) as db:
                 return db.execute(query, values).fetchall()
-        except sqlite3.Error as error:
-            raise LogError(f"{self.data_dir / LOG_FILE} cannot be read ({error})") from error
+        except (OSError, sqlite3.Error) as error:
+            raise LogError(self._refusal(error)) from error
 
     def _model_row(self, bundle: Bundle) -> Row:
         last = self._last_model  # a bundle's id is a hash, too slow to take for each frame
@@ -176,19 +179,18 @@ class LogWriter:
         with self._changed:
             batch, state, models = self._waiting, self._state, self._models
             self._waiting, self._state, self._models = [], {}, {}
-        if not batch and not state:
+        if not (batch or state or self._has_new_epoch()):
             return
         problem = None
         try:
             self._write(batch, state, models)
         except Exception as error:  # whatever it is, callers must hear of it, not wait for ever
-            self._disconnect()
             problem = self._refusal(error)
         if problem and not self.problem and self._patient:
             self.event("disk", f"{problem}; holding records in memory")
         if self.problem and not problem:
             lost, self._lost_reported = self.lost - self._lost_reported, self.lost
-            self.event("disk", f"the log can be written again; {lost} records were lost")
+            self.event("disk", f"the log can be written again; {lost} frames were lost")
         with self._changed:
             if problem:
                 self._waiting = self._held(batch + self._waiting)
@@ -197,6 +199,7 @@ class LogWriter:
             self._changed.notify_all()
 
     def _write(self, batch: list[Record], state: dict[str, str], models: dict[str, Row]) -> None:
+        check_writable(self.data_dir)
         self._make_room()
         try:
             self._commit(batch, state, models)
@@ -219,13 +222,16 @@ class LogWriter:
                 self._insert(db, record)
             for name, value in (state | {"sequence": str(self._sequence)}).items():
                 insert(db, "OR REPLACE INTO state", {"name": name, "value": value})
-            if clock.trusted and clock.epoch_s != self._stored_epoch_s:
+            if self._has_new_epoch():
                 boot = {"device": self.device, "boot": clock.boot, "epoch_s": clock.epoch_s}
                 insert(db, "OR REPLACE INTO boots", boot)
                 for statement in CORRECT_TIMES:
                     db.execute(statement)
         if clock.trusted:
             self._stored_epoch_s = clock.epoch_s
+
+    def _has_new_epoch(self) -> bool:
+        return self.clock.trusted and self.clock.epoch_s != self._stored_epoch_s
 
     def _insert(self, db: sqlite3.Connection, record: Record) -> None:
         if "sequence" not in record.row:
@@ -258,7 +264,7 @@ class LogWriter:
             record.crops_jpeg = ()
             size += 1 + len(record.leaves)
             if size > MAX_HELD:
-                self.lost += len(records) - index
+                self.lost += sum(record.table == "frames" for record in records[index:])
                 return records[:index]
         return records
 

@@ -1,7 +1,9 @@
 """Opening the log's database for writing."""
 
+import os
 import sqlite3
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from teascout.core.errors import LogError
@@ -30,6 +32,15 @@ def connect(data_dir: Path, name: str = LOG_FILE) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+def check_writable(data_dir: Path) -> None:
+    """Raise OSError if the disk has turned read-only.
+
+    SQLite keeps the WAL's index in a mapped file, where that fault is a SIGBUS and no error.
+    """
+    with suppress(FileNotFoundError):
+        os.utime(data_dir / f"{LOG_FILE}-shm")
 
 
 def insert(db: sqlite3.Connection, target: str, row: Mapping[str, object]) -> int | None:

@@ -46,7 +46,7 @@ class Status(BaseModel):
     time_s: float
     clock_trusted: bool
     log_problem: str | None
-    records_lost: int
+    frames_lost: int
     keeping_pictures: bool
     free_bytes: int = 0
     wakes_s: float | None = None
@@ -69,7 +69,7 @@ class Status(BaseModel):
             time_s=log.clock.now_s(),
             clock_trusted=log.clock.trusted,
             log_problem=log.problem,
-            records_lost=log.lost,
+            frames_lost=log.lost,
             keeping_pictures=log.crops.has_room,
             **fields,
         )
@@ -81,7 +81,7 @@ class Status(BaseModel):
             "the daemon is not running": self.state == "stopped",
             silent: self.state == "silent",
             str(self.log_problem): self.log_problem,
-            f"{self.records_lost} records were lost to the disk": self.records_lost,
+            f"{self.frames_lost} frames were lost while the disk failed": self.frames_lost,
             "the disk is nearly full, so no pictures are kept": not self.keeping_pictures,
         }
         cameras = [f"{c.name} is {c.state}: {c.detail}" for c in self.cameras if c.state in _FAULTS]

@@ -1,0 +1,60 @@
+from datetime import time
+
+import pytest
+
+from teascout.edge.config import EXAMPLES, ConfigError, load_config
+from teascout.edge.sources import open_source
+
+
+def load(folder, text, encoding="utf-8"):
+    (folder / "unit.toml").write_text(text, encoding=encoding)
+    return load_config(folder / "unit.toml")
+
+
+def test_the_examples_load():
+    row, drone = (load_config(EXAMPLES / name) for name in ("row-camera.toml", "drone.toml"))
+    assert (row.schedule.every_minutes, row.schedule.daylight) == (30, (time(6), time(18)))
+    assert drone.schedule.every_minutes is None
+    assert all(open_source(config.cameras[0].source).live for config in (row, drone))
+
+
+def test_a_file_as_people_write_it(tmp_path):
+    text = (
+        'data_dir = "log"\r\n[schedule]\r\ndaylight = ["6:00", 18:30:00]\r\n'
+        'timezone = "Asia/Dhaka"\r\n[camera]\r\nsource = " sim: "\r\nname = "চা"'
+    )
+    config = load(tmp_path, text, "utf-8-sig")
+    assert config.data_dir == tmp_path / "log"
+    assert config.schedule.daylight == (time(6), time(18, 30))
+    assert [(camera.name, camera.source) for camera in config.cameras] == [("চা", "sim:")]
+
+
+def test_options_win_over_the_file():
+    config = load_config(EXAMPLES / "row-camera.toml").overridden("sim:", backend="openvino")
+    assert [(camera.name, camera.source) for camera in config.cameras] == [("row-1", "sim:")]
+    assert config.backend == "openvino"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[schedule]\nevery_minute = 3", "schedule: unknown key .* 'every_minutes'"),
+        ("[[cameras]]\nsource = 'sim:'", "did you mean 'camera'"),
+        ("[schedule]\nrepeat_minutes = 3", "belongs at the top"),
+        ("backend = 'tensorRT'", "backend: .* did you mean 'tensorrt'"),
+        ("precision = 'int-8'", "did you mean 'int8'"),
+        ("[schedule]\ntimezone = 'Asia/Kolkatta'", "did you mean 'Asia/Kolkata'"),
+        ("[schedule]\ndaylight = ['06:00', '18:00']", "needs the estate's timezone"),
+        ("[schedule]\ndaylight = [6, 18]", "not a time of day"),
+        ("[schedule]\nsuspend_command = 'sleep 5'", "suspend_command: .* list"),
+        ("[schedule]\nmax_fps = nan", "max_fps"),
+        ("[[camera]]\nsource = 'sim:'\nlatitude = 26.7", "camera 1: give both"),
+        ("[[camera]]\nsource = 'sim:'\nlatitude = 94.2\nlongitude = 26.7", "camera 1 latitude"),
+        ("[[camera]]\nsorce = 'rtsp://me:secret@127.0.0.1/'", "did you mean 'source'"),
+        ("[[camera]]\nsource = rtsp://me:secret@127.0.0.1/", "not valid TOML.*line 2"),
+    ],
+)
+def test_a_slip_is_named_and_no_password_is(tmp_path, text, message):
+    with pytest.raises(ConfigError, match=message) as caught:
+        load(tmp_path, text)
+    assert "secret" not in str(caught.value)
