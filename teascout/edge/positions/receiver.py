@@ -5,6 +5,7 @@ import threading
 import time
 from bisect import bisect
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 from urllib.parse import urlsplit
@@ -31,13 +32,11 @@ def as_uptime(monotonic_s: float) -> float:
 
 
 def host_and_port(text: str, default_port: int) -> tuple[str, int]:
-    try:
+    with suppress(ValueError):
         parts = urlsplit("//" + text.removeprefix("//"))
-        return parts.hostname or "127.0.0.1", parts.port or default_port
-    except ValueError:
-        raise PositionError(
-            f"'{text}' is not a HOST:PORT such as 127.0.0.1:{default_port}"
-        ) from None
+        if not parts.path.strip("/"):
+            return parts.hostname or "127.0.0.1", parts.port or default_port
+    raise PositionError(f"'{text}' is not a HOST:PORT such as 127.0.0.1:{default_port}")
 
 
 class Timeline(Generic[Reading]):

@@ -1,5 +1,6 @@
 """Where pictures come from: cameras, videos and folders, each named by one string."""
 
+import os
 import re
 import threading
 from pathlib import Path
@@ -12,9 +13,9 @@ from teascout.edge.sources.base import (
     Health,
     SourceError,
     SourceEvent,
-    without_passwords,
 )
 from teascout.edge.sources.live import Camera, LiveSource, Patience
+from teascout.edge.sources.passwords import without_passwords
 
 __all__ = [
     "FileSource",
@@ -60,7 +61,7 @@ def open_source(
     if kind == "watch" and rest:
         from teascout.edge.sources.watch import WatchedFolder
 
-        return WatchedFolder(Path(rest).expanduser())
+        return WatchedFolder(_path(rest))
     return _recorded(spec)
 
 
@@ -83,11 +84,14 @@ def _attached(kind: str, text: str) -> Camera:
 def _recorded(spec: str) -> FrameSource | FileSource:
     from teascout.edge.sources.recorded import Folder, VideoFile
 
-    path = Path(spec).expanduser()
-    if spec and path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES:
-        return VideoFile(path)
-    if spec and (path.is_file() or path.is_dir()):
-        return Folder(path)
-    # An address that lacks its rtsp:// still holds a password.
-    shown = without_passwords(spec).rpartition("@")[2]
+    if spec and os.path.exists(path := _path(spec)):  # noqa: PTH110
+        is_video = path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES
+        return VideoFile(path) if is_video else Folder(path)
+    # A misspelt address still holds a password.
+    shown = re.sub(r"(?s)[:=].*", ":...", spec) if set(spec) & set("@=?") else spec
     raise SourceError(f"no such source as '{shown}'; give {_FORMS}")
+
+
+def _path(text: str) -> Path:
+    # Path's own methods raise for an unknown ~user or an overlong name.
+    return Path(os.path.expanduser(text))  # noqa: PTH111

@@ -1,6 +1,5 @@
 """What every source gives the daemon."""
 
-import re
 import time
 from abc import ABC, abstractmethod
 from collections import deque
@@ -18,22 +17,9 @@ if TYPE_CHECKING:
 State = Literal["closed", "connecting", "ok", "lost", "stalled", "frozen", "stuck", "ended"]
 Item = TypeVar("Item")
 
-# A password may hold any character, "@" and "/" too, so all up to the last "@" goes.
-_LOGIN = re.compile(r"(?<=:/)(/?).*@", re.DOTALL)
-_QUERY = re.compile(r"""(://[^\s?]*)\?[^\s"']*""")
-_SETTING = re.compile(
-    r"""(pass\w*|pwd?|secret|token|key)(\s*=\s*)("(\\.|[^"])*"|'[^']*'|\S+)""", re.IGNORECASE
-)
-
 
 class SourceError(TeascoutError):
     """A source is misspelt, or lacks the software that reads it."""
-
-
-def without_passwords(text: str) -> str:
-    """`text` with the logins and queries of its URLs, and settings such as `user-pw=`, hidden."""
-    text = _SETTING.sub(r"\1\2***", _LOGIN.sub(r"\1***@", text) if "@" in text else text)
-    return _QUERY.sub(r"\1", text)
 
 
 @dataclass(frozen=True, eq=False)

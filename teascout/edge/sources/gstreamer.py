@@ -14,6 +14,7 @@ import numpy as np
 
 from teascout.edge.sources.base import SourceError
 from teascout.edge.sources.live import CameraFault, Picture
+from teascout.edge.sources.passwords import without_passwords
 
 _SINK = "videoconvert ! video/x-raw,format=BGRx ! appsink name=teascout max-buffers=1 drop=true"
 _OWN_SINK = re.compile(r"!\s*appsink\b[^!]*$")  # as pipelines written for OpenCV end
@@ -79,7 +80,7 @@ class GstCamera:
             return gst.parse_launch_full(self._description, None, gst.ParseFlags.FATAL_ERRORS)
         except GLib.Error as error:
             # Only what names an element or property is kept: a value may be a password.
-            cause = re.sub(r' to ".*', "", error.message, flags=re.DOTALL)
+            cause = re.sub(r' to ".*', "", without_passwords(error.message), flags=re.DOTALL)
             raise SourceError(f"GStreamer cannot build the pipeline: {cause}") from None
 
 

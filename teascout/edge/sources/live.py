@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from teascout.edge.sources.base import Frame, FrameSource, Health, SourceEvent, without_passwords
+from teascout.edge.sources.base import Frame, FrameSource, Health, SourceEvent
+from teascout.edge.sources.passwords import without_passwords
 
 if TYPE_CHECKING:
     from teascout.core.simulator import KnownLeaf

@@ -7,8 +7,9 @@ from urllib.parse import quote, unquote, urlsplit
 
 import av
 
-from teascout.edge.sources.base import SourceError, without_passwords
+from teascout.edge.sources.base import SourceError
 from teascout.edge.sources.live import CameraFault, Picture
+from teascout.edge.sources.passwords import SETTING, without_passwords
 
 _CLOCK_DRIFT = 1e-3  # ten times that of a poor crystal
 
@@ -16,7 +17,10 @@ _CLOCK_DRIFT = 1e-3  # ten times that of a poor crystal
 class RtspCamera:
     def __init__(self, url: str) -> None:
         scheme, _, rest = url.partition("://")
-        login, at, address = rest.rpartition("@")
+        # Some recorders take the password in the path, where an "@" ends no login.
+        in_path = SETTING.search(rest, rest.index("/")) if "/" in rest else None
+        login, at, _ = rest[: in_path.start() if in_path else None].rpartition("@")
+        address = rest.removeprefix(login + at)
         # People paste passwords as they are, with "#", "/" or "@" in them.
         self._url = f"{scheme.lower()}://{quote(unquote(login), safe=':')}{at}{address}"
         try:
@@ -27,7 +31,8 @@ class RtspCamera:
         if not valid:
             # The address is not repeated: what stands in place of the port may be a password.
             raise SourceError("an RTSP address has the form rtsp://USER:PASSWORD@HOST:554/PATH")
-        self.name = without_passwords(self._url).replace("***@", "")
+        path = without_passwords(parts.path).partition("***")[0]
+        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
 
     def __call__(self, timeout_s: float) -> Generator[Picture, None, None]:
         options = {

@@ -100,7 +100,9 @@ class WatchedFolder(FileSource):
 
     def _take(self, path: Path) -> bool:
         file = self._files[path]
-        cause = _why_not_whole(path)
+        # Decoding all the old files at each start would keep the new ones waiting.
+        is_old = time.time() - file.version[1] / 1e9 > self._quiet.damaged_s
+        cause = _why_not_whole(path, decode=bool(file.broken) or not is_old)
         if _version(path) != file.version:
             return False
         if cause and file.broken:
@@ -121,13 +123,14 @@ def _version(path: Path) -> tuple[int, int] | None:
     return status.st_size, status.st_ctime_ns  # unlike mtime, a copy cannot set it back
 
 
-def _why_not_whole(path: Path) -> str:
+def _why_not_whole(path: Path, decode: bool) -> str:
     """A writer that pauses leaves a file unchanged for as long as it likes, so look inside."""
     try:
         if _is_video(path):
             next(read_video(path), None)
             return ""
-        read_bgr(path)
+        if decode:
+            read_bgr(path)
         content = path.read_bytes()
     except (ImageError, OSError) as error:
         return str(error)

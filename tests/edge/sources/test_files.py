@@ -1,0 +1,92 @@
+"""Videos, folders and watched folders."""
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from teascout.core.images import encode_jpeg, read_bgr
+from teascout.edge.sources import open_source
+from teascout.edge.sources.watch import Quiet, WatchedFolder
+from tests.edge.sources.helpers import assert_red, card, noise, until
+
+QUICK = Quiet(photo_s=0.02, video_s=0.02, damaged_s=3600)
+
+
+def write_video(path, count):
+    with av.open(str(path), "w") as output:
+        stream = output.add_stream("libx264", 10, width=320, height=240)
+        for _ in range(count):
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(card(), format="bgr24")))
+        output.mux(stream.encode())
+
+
+def test_a_video_loses_no_frame_and_keeps_its_own_time(tmp_path):
+    write_video(tmp_path / "row.mp4", 12)
+    with open_source(str(tmp_path / "row.mp4")) as source:
+        frames = list(iter(lambda: source.read(0), None))
+        assert (source.live, source.health().state) == (False, "ended")
+    assert [frame.number for frame in frames] == list(range(12))
+    assert [frame.after_break for frame in frames] == [True] + [False] * 11
+    assert np.diff([frame.monotonic_s for frame in frames]) == pytest.approx(0.1)
+    assert_red(frames[-1].image_bgr)
+
+
+def test_a_folder_is_one_batch(tmp_path):
+    paths = [tmp_path / "a.jpg", tmp_path / "b.png"]
+    for path in paths:
+        cv2.imwrite(str(path), card())
+    with open_source(str(tmp_path)) as source:
+        assert (source.read(0), source.read(0), source.health().state) == (paths, None, "ended")
+    for path in paths:
+        assert_red(read_bgr(path))
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.mp4"])
+@pytest.mark.parametrize("reserved", [False, True])
+def test_a_file_is_held_back_while_its_writer_pauses(tmp_path, name, reserved):
+    path = tmp_path / name
+    write_video(path, 5) if name == "a.mp4" else cv2.imwrite(str(path), noise(320, 240))
+    whole = path.read_bytes()
+    half = whole[: len(whole) // 2]
+    path.write_bytes(half.ljust(len(whole), b"\0") if reserved else half)
+    (tmp_path / "z.jpg").write_bytes(encode_jpeg(card()))
+    with WatchedFolder(tmp_path, QUICK) as source:
+        assert until(lambda: source.read(0.1)) == [tmp_path / "z.jpg"]
+        assert source.read(0.1) is None
+        path.write_bytes(whole)
+        assert until(lambda: source.read(0.1)) == [path]
+        assert source.read(0.1) is None
+        assert source.events() == []
+
+
+def test_every_file_comes_once_and_temporary_ones_never(tmp_path):
+    (tmp_path / "day").mkdir()
+    wanted = [tmp_path / "day" / f"{number:02}.JPG" for number in range(20)]
+    for path in [*wanted, tmp_path / ".a.jpg", tmp_path / "b.jpg.part"]:
+        path.write_bytes(encode_jpeg(card()))
+    got, source = [], WatchedFolder(tmp_path, QUICK)
+    while len(got) < len(wanted):
+        with source:
+            got += until(lambda: source.read(0.1))
+    with source:
+        assert source.read(0.1) is None
+    assert sorted(got) == wanted
+    assert_red(read_bgr(got[0]))
+
+
+def test_a_missing_folder_and_a_file_that_stays_broken_are_reported(tmp_path):
+    folder, events = tmp_path / "card", []
+
+    def told(count):
+        assert source.read(0.05) is None
+        events.extend(source.events())
+        return len(events) >= count
+
+    with WatchedFolder(folder, Quiet(0.02, 0.02, 0.2)) as source:
+        until(lambda: told(1))
+        assert source.health().state == "lost"
+        folder.mkdir()
+        (folder / "a.jpg").write_bytes(encode_jpeg(noise(320, 240))[:9000] + bytes(9000))
+        until(lambda: told(3))
+    assert [each.kind for each in events] == ["lost", "recovered", "unreadable"]
