@@ -10,10 +10,17 @@ import platformdirs
 
 from teascout.core.errors import TeascoutError
 
+SERVICE_CACHE = Path("/var/cache/teascout")
+
 
 def cache_dir(kind: str) -> Path:
     """The folder for rebuildable files of one kind; `TEASCOUT_CACHE` moves all of them."""
-    return Path(os.environ.get("TEASCOUT_CACHE") or platformdirs.user_cache_dir("teascout")) / kind
+    if chosen := os.environ.get("TEASCOUT_CACHE"):
+        return Path(chosen) / kind
+    # What the service's user builds by hand must be there when the service starts.
+    if SERVICE_CACHE.exists() and SERVICE_CACHE.stat().st_uid == os.geteuid():
+        return SERVICE_CACHE / kind
+    return Path(platformdirs.user_cache_dir("teascout")) / kind
 
 
 @contextmanager
