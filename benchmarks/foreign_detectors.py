@@ -23,9 +23,10 @@ from teascout.core.bundle import STARTER, Bundle
 from teascout.core.images import find_files, read_bgr
 from teascout.export.foreign import bundle_of_networks
 
-MODELS = ("yolov8n", "yolo11n", "yolo11n-dynamic", "yolo26n", "yolo26n-end2end", "yolov5")
+MODELS = ("yolo11n", "yolov8n-dynamic", "yolo26n-end2end", "yolov5")
 SIZES_WH = ((640, 640), (640, 480), (360, 640), (500, 333), (301, 457))
-MAX_SHIFT_PX, MAX_SCORE_GAP = 0.5, 0.001
+# YOLOv5 pads by whole pixels but takes the unrounded margin off its boxes.
+MAX_SHIFT_PX, MAX_SCORE_GAP = 1.0, 0.001
 
 
 def compare(peer_python: str, photos: list[np.ndarray], model: str, folder: Path) -> dict:

@@ -76,7 +76,7 @@ class Search:
         harm = np.nan_to_num(self._probe.disturbances(variant.symmetric), nan=1, posinf=1) + 1e-12
         features = self._bundle.manifest.features
         classifier = np.array([layer.graph == features for layer in self._layers])
-        for side in (classifier, ~classifier):
+        for side in filter(np.any, (classifier, ~classifier)):
             others = [layer for layer, own in zip(self._layers, side, strict=True) if not own]
             verdict = self._judged(others, variant)
             changes = verdict.agreement.differing + verdict.agreement.changed + verdict.small[0]

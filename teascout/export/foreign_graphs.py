@@ -87,7 +87,8 @@ def refit_detector(detector: Detector) -> RefittedDetector:
             f"{path} gives {shape}, which is not the output of a YOLOv5 or Ultralytics detector "
             f"of {len(names)} classes"
         )
-    limits = {"min_score": detector.min_score, "max_iou": detector.max_iou or head.max_iou}
+    max_iou = head.max_iou if detector.max_iou is None else detector.max_iou
+    limits = {"min_score": detector.min_score, "max_iou": max_iou}
     head = BoxHead.model_validate(head.model_dump() | limits)
     return RefittedDetector(_folded(model, path), side_px, tuple(map(str, names)), head)
 
