@@ -6,8 +6,7 @@ from teascout.core.images import encode_jpeg
 from teascout.edge import bench
 from teascout.inference import selftest
 from teascout.inference.backends.tensorrt_runner import TensorRtRunner
-from tests.inference.backends import stand_in_tensorrt
-from tests.inference.backends.fixtures import gpu  # noqa: F401
+from tests.inference.backends.fixtures import gpu, int8_fails_to_build  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +43,9 @@ def test_wrong_answers_fail(starter, images, monkeypatch, blind_when, problem):
     assert problem in on_tensorrt(starter, images).problem
 
 
-@pytest.mark.usefixtures("gpu")
-def test_one_failed_precision_does_not_stop_the_others(starter, images, monkeypatch):
-    monkeypatch.setattr(stand_in_tensorrt, "_refuses", "QuantizeLinear")
-    int8, _, fp32 = bench.trials(starter, images[:1], "tensorrt", None)
+def test_one_failed_precision_does_not_stop_the_others(request, images):
+    bundle = request.getfixturevalue("int8_fails_to_build")
+    int8, _, fp32 = bench.trials(bundle, images[:1], "tensorrt", None)
     assert "no implementation for QuantizeLinear" in int8.problem and not int8.milliseconds
     assert fp32.problem is None
 

@@ -80,9 +80,10 @@ class Engines:
             config.set_timing_cache(timings, False)
 
         plan = _build_watched(trt, builder, network, config)
+        # Kept after a failure too, since the next start tries the same graph again.
+        _write_checked(timings_path, bytes(timings.serialize()))
         if plan is None:
             raise failure(trt, f"build {title}")
-        _write_checked(timings_path, bytes(timings.serialize()))
         return bytes(plan)
 
 

@@ -13,8 +13,7 @@ from teascout.edge.config import Config
 from teascout.edge.doctor import device, software
 from teascout.edge.doctor.findings import guarded
 from teascout.inference.backends import installed
-from tests.inference.backends import stand_in_tensorrt
-from tests.inference.backends.fixtures import gpu  # noqa: F401
+from tests.inference.backends.fixtures import gpu, int8_fails_to_build  # noqa: F401
 from tests.inference.backends.stand_in_gpu import StandInCuda
 
 POWER_MODES = """\
@@ -102,8 +101,8 @@ def test_a_sound_gpu_and_a_model_that_stepped_down(jetson, request, monkeypatch,
     monkeypatch.setattr("teascout.inference.backends.cuda.open_cuda", opener)
     assert jetson("CUDA").found == "Stand-in 1, through stand-in"
     assert (jetson("TensorRT").state, jetson("TensorRT").found) == ("ok", "10.3.0")
-    monkeypatch.setattr(stand_in_tensorrt, "_refuses", "QuantizeLinear")
-    finding = device.check_model(Config(data_dir=tmp_path))
+    request.getfixturevalue("int8_fails_to_build").save(tmp_path / "model")
+    finding = device.check_model(Config(data_dir=tmp_path, model=tmp_path / "model"))
     assert finding.state == "warning"
     assert "tensorrt/fp16" in finding.found and "QuantizeLinear" in finding.found
 

@@ -20,3 +20,10 @@ def gpu(monkeypatch, tmp_path):
         "teascout.inference.backends.tensorrt_builder.cache_dir", lambda kind: tmp_path / kind
     )
     return gpu
+
+
+@pytest.fixture
+def int8_fails_to_build(gpu, starter, monkeypatch):
+    """The starter, allowed every precision, on a TensorRT that cannot build INT8."""
+    monkeypatch.setattr(stand_in_tensorrt, "_refuses", "QuantizeLinear")
+    return starter.with_manifest(precisions=("int8", "fp16", "fp32"), refused=())

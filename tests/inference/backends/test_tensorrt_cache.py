@@ -107,9 +107,8 @@ def test_an_old_tensorrt_is_refused_with_the_fix(gpu, graphs, monkeypatch):
         TensorRtBackend(graphs, 1)
 
 
-def test_engines_ahead_of_time_go_on_past_a_failure(gpu, starter, monkeypatch, capsys):
-    monkeypatch.setattr(stand_in_tensorrt, "_refuses", "QuantizeLinear")
-    assert build_engines(starter) == ["fp16", "fp32"]
+def test_engines_ahead_of_time_go_on_past_a_failure(int8_fails_to_build, capsys):
+    assert build_engines(int8_fails_to_build) == ["fp16", "fp32"]
     assert "no int8 engines were built" in capsys.readouterr().err
 
 

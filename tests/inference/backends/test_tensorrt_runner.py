@@ -11,6 +11,7 @@ import pytest
 from teascout import Scout
 from teascout.core.errors import BackendError
 from teascout.core.simulator import TeaRow
+from teascout.inference import selftest
 from teascout.inference.backends.base import MAX_CROPS
 from teascout.inference.backends.onnxruntime import OnnxRuntimeBackend
 from teascout.inference.backends.tensorrt import TensorRtBackend
@@ -133,12 +134,20 @@ def test_graphs_that_do_not_fit_together_are_refused(gpu, tmp_path, declared, ca
 
 def test_the_starter_runs_on_tensorrt_by_default_and_gives_the_same_result(gpu):
     image = TeaRow(1).view(0).image_bgr
-    assert str(Scout().choice) == "tensorrt/int8"
+    assert Scout().choice.name == "tensorrt"
     assert Scout(None, "tensorrt", "fp32")(image) == Scout(None, "onnxruntime", "fp32")(image)
 
 
-def test_an_int8_graph_that_does_not_build_steps_down_to_fp16(gpu, monkeypatch):
-    monkeypatch.setattr(stand_in_tensorrt, "_refuses", "QuantizeLinear")
-    choice = Scout().choice
+def test_an_int8_graph_that_does_not_build_steps_down_to_fp16(int8_fails_to_build):
+    choice = Scout(int8_fails_to_build).choice
     assert (choice.name, choice.precision) == ("tensorrt", "fp16")
     assert "no implementation for QuantizeLinear" in choice.notes[0]
+
+
+def test_engines_that_answer_wrongly_step_down_to_the_cpu(gpu, starter, monkeypatch):
+    bundle = selftest.with_cases(starter)
+    assert Scout(bundle, precision="fp32").choice.name == "tensorrt"
+    monkeypatch.setattr(StandInCuda, "upload", lambda *_: None)
+    choice = Scout(bundle, precision="fp32").choice
+    assert choice.name != "tensorrt"
+    assert "tensorrt/fp32: failed the self-test" in choice.notes[0]
