@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import TextIO
 
 from teascout.core.results import Result
-from teascout.survey.formats import WRITERS, Columns, Row, saving_text, write_jsonl, write_table
+from teascout.survey.formats import (
+    WRITERS,
+    Columns,
+    Row,
+    saving_text,
+    wall_clock,
+    write_jsonl,
+    write_table,
+)
 from teascout.survey.reading import LEAF_COLUMNS, Period, as_record, leaf_rows, open_log
 
 _BOX = ("x1", "y1", "x2", "y2")
@@ -32,7 +40,7 @@ _LOG_WIDTHS = {"time": 20, "label": 22, "confidence": 10, "camera": 12, "source"
 
 def print_results(results: Iterable[Result], output_format: str) -> None:
     """Print each result as it arrives. A frame with no leaves, or not assessed, has a row too."""
-    out = _stdout(line_buffering=True)
+    out = utf8_stdout(line_buffering=True)
     rows = (row for result in results for row in _scan_rows(result))
     if output_format == "jsonl":
         for result in results:
@@ -50,7 +58,7 @@ def print_log(
     columns = shown if output_format == "table" else tuple(LEAF_COLUMNS)
     with open_log(data_dir) as db:
         rows = leaf_rows(db, period, labels, columns)
-        with saving_text(path) if path else nullcontext(_stdout(line_buffering=False)) as out:
+        with saving_text(path) if path else nullcontext(utf8_stdout()) as out:
             _write_log(rows, output_format, out)
 
 
@@ -63,7 +71,7 @@ def _write_log(rows: Iterable[Row], output_format: str, out: TextIO) -> None:
         WRITERS[output_format](rows, LEAF_COLUMNS, out)
 
 
-def _stdout(line_buffering: bool) -> TextIO:
+def utf8_stdout(line_buffering: bool = False) -> TextIO:
     """The formats are UTF-8 whatever the locale, and CSV chooses its own line ends."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
@@ -91,7 +99,7 @@ def _scan_cells(row: Row) -> list[str]:
 
 
 def _log_cells(row: Row) -> list[str]:
-    time = row["time"].isoformat(" ", "seconds")[:19] + ("" if row["clock_trusted"] else "?")
+    time = wall_clock(row["time"]) + ("" if row["clock_trusted"] else "?")
     return [time, *_verdict(row), row["camera"], row["source"]]
 
 

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:  # reading the log needs this module, and should not wait for numpy
+    import numpy as np
 
 # WGS 84
 _EQUATOR_RADIUS_M = 6_378_137.0
@@ -50,7 +52,7 @@ def moved(latitude: float, longitude: float, east_m: float, north_m: float) -> t
     return latitude + north_m / per_north, (longitude + east_m / per_east + 180) % 360 - 180
 
 
-def offsets_m(lon_lat: np.ndarray, latitude: float, longitude: float) -> np.ndarray:
+def offsets_m(lon_lat: "np.ndarray", latitude: float, longitude: float) -> "np.ndarray":
     """Rows of longitude, latitude as metres east and north of a nearby place."""
     degrees = (lon_lat - (longitude, latitude) + 180) % 360 - 180
     return degrees * metres_per_degree(latitude)

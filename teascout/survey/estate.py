@@ -5,9 +5,10 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from teascout.core.errors import TeascoutError
+from teascout.survey.sections import tidy
 
 
 def _share(text: object) -> float:
@@ -28,6 +29,7 @@ def _listed(given: object) -> object:
     return given if isinstance(given, list | tuple) else [given]
 
 
+Name = Annotated[str, AfterValidator(tidy)]
 Percentage = Annotated[float, BeforeValidator(_share)]
 
 
@@ -40,12 +42,12 @@ class _Section(BaseModel):
 class Work(_Section):
     date: Annotated[datetime.date, BeforeValidator(_date)]
     work: str  # such as spraying, plucking or pruning
-    sections: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()  # none means all
+    sections: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = ()  # none means all
 
 
 class Estate(_Section):
-    name: str = ""
-    cameras: dict[str, str] = {}  # the section of each camera that has no GPS
+    name: Name = ""
+    cameras: dict[Name, Name] = {}  # the section of each camera that has no GPS
     thresholds: dict[str, Percentage] = {}
     false_alarms: Percentage | None = None  # as measured on this estate, in place of the model's
     diary: Annotated[tuple[Work, ...], BeforeValidator(_listed)] = ()

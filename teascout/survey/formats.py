@@ -6,10 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import lru_cache
 from html import escape
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
+
+from pydantic_core import to_json  # several times as fast as the json module
 
 from teascout.core.errors import TeascoutError
 from teascout.core.files import replacing
@@ -20,7 +23,7 @@ Columns = Mapping[str, type]
 
 _PARQUET_GROUP_ROWS = 20_000
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_FORMULA_STARTS = "=+-@\t\r\n"
 
 
 @contextmanager
@@ -30,9 +33,18 @@ def saving_text(path: Path) -> Iterator[TextIO]:
         yield out
 
 
+@lru_cache(maxsize=1)  # the leaves of a frame share its time
+def time_text(time: datetime) -> str:
+    return time.isoformat(timespec="milliseconds")
+
+
+def wall_clock(time: datetime) -> str:
+    return time_text(time)[:19].replace("T", " ")
+
+
 def printable(text: str) -> str:
     """Without what would steer a terminal, or is not allowed in XML."""
-    return _UNPRINTABLE.sub("\ufffd", text)
+    return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", text)
 
 
 def write_table(lines: Iterable[Iterable[str]], widths: Mapping[str, int], out: TextIO) -> None:
@@ -44,8 +56,6 @@ def write_table(lines: Iterable[Iterable[str]], widths: Mapping[str, int], out: 
 
 
 def write_jsonl(records: Iterable[Row], out: TextIO) -> None:
-    from pydantic_core import to_json  # several times as fast as the json module
-
     for record in records:
         out.write(to_json(record).decode() + "\n")
 
@@ -60,16 +70,19 @@ def write_csv(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
     writer = csv.writer(out)
     writer.writerow(header)
     for row in rows:
-        cells = row | {name: f"'{row[name]}" for name in texts if _is_formula(row.get(name))}
+        cells = row.copy()
+        for name in texts:
+            if (text := row.get(name)) and text[0] in _FORMULA_STARTS:
+                cells[name] = f"'{text}"
         for name in times:  # a spreadsheet takes a time with an offset for plain text
             if time := row.get(name):
-                cells[name] = time.isoformat(" ", "seconds")[:19]
+                cells[name] = wall_clock(time)
                 cells[f"{name}_utc_offset_h"] = time.utcoffset().total_seconds() / 3600
         writer.writerow(map(cells.get, header))
 
 
 def write_geojson(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
-    encode = json.JSONEncoder(default=lambda time: time.isoformat(timespec="seconds")).encode
+    encode = json.JSONEncoder(default=time_text).encode
     out.write('{"type": "FeatureCollection", "features": [')
     for number, row in enumerate(rows):
         geometry, properties = _feature(row, columns)
@@ -148,10 +161,6 @@ WRITERS: dict[str, Callable[[Iterable[Row], Columns, TextIO], None]] = {
 }
 
 
-def _is_formula(text: str | None) -> bool:
-    return text is not None and text.startswith(_FORMULA_STARTS)
-
-
 def _feature(row: Row, columns: Columns) -> tuple[Row | None, Row]:
     """The row's geometry and properties: the leaf's own place if known, else the camera's."""
     properties = {name: row.get(name) for name in columns}
@@ -182,7 +191,7 @@ def _title(properties: Row) -> str:
 
 def _xml(value: object) -> str:
     if isinstance(value, datetime):
-        return value.isoformat(timespec="seconds")
+        return time_text(value)
     if isinstance(value, str):
         return escape(printable(value))
     return str(int(value) if isinstance(value, bool) else value)

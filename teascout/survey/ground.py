@@ -51,6 +51,7 @@ def too_far(pose: Pose | None, width: int, height: int, min_leaf_px: int) -> str
         return None
     remedy = optics.remedy(distance_m, max(TRAINED_LEAF_PX, min_leaf_px))
     basis = " above take-off" if from_take_off else ""
+    remedy += "; if the canopy was nearer, state its distance" if from_take_off else ""
     return (
         f"{TOO_FAR}: from {pose.height_m:.1f} m{basis} a leaf spans"
         f" {int(optics.leaf_px(distance_m))} px, under {min_leaf_px}; {remedy}"

@@ -8,13 +8,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
-from functools import lru_cache
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from teascout.core.errors import LogError
 from teascout.core.results import UNCERTAIN
-from teascout.survey.formats import Columns, Row
+from teascout.survey.formats import Columns, Row, time_text
 from teascout.survey.schema import LOG_FILE, MIGRATIONS
 
 _PAGE_FRAMES = 500
@@ -93,18 +96,36 @@ def leaf_rows(
         [period.since_s, period.until_s],
     )
     (count,) = db.execute("SELECT coalesce(max(rowid), 0) FROM chosen").fetchone()
-    query = (
-        f"SELECT {', '.join(_FIELDS[name][1] for name in columns)} FROM chosen c"
-        " CROSS JOIN frames f ON f.key = c.key CROSS JOIN leaves l ON l.frame_key = f.key"
-        " WHERE c.rowid > ? AND c.rowid <= ?"
-        + (f" AND l.label IN ({', '.join('?' * len(labels))})" if labels else "")
-    )
-    # Each page is fetched whole: a reader stalled in a pager must not pin the writer's journal.
-    pages = (
-        db.execute(query, [start, start + _PAGE_FRAMES, *labels]).fetchall()
-        for start in range(0, count, _PAGE_FRAMES)
-    )
-    return (_typed(dict(zip(columns, row, strict=True))) for page in pages for row in page)
+    pages = (_page(db, start, labels, columns) for start in range(0, count, _PAGE_FRAMES))
+    return chain.from_iterable(pages)
+
+
+def _page(
+    db: sqlite3.Connection, start: int, labels: Sequence[str], columns: Sequence[str]
+) -> Iterator[Row]:
+    """Fetched whole, since a reader stalled in a pager must not pin the writer's journal."""
+    of_leaf = [name for name in columns if "l." in _FIELDS[name][1]]
+    chosen = "FROM chosen c CROSS JOIN frames f ON f.key = c.key"
+    page = f"c.rowid > {start} AND c.rowid <= {start + _PAGE_FRAMES}"
+    wanted = f"AND l.label IN ({', '.join('?' * len(labels))})" if labels else ""
+    leaves = db.execute(
+        f"SELECT {', '.join(_FIELDS[name][1] for name in of_leaf)}, f.key {chosen}"
+        f" CROSS JOIN leaves l ON l.frame_key = f.key WHERE {page} {wanted}",
+        labels,
+    ).fetchall()
+    # A frame's fields are read once, not once a leaf; NULL holds the place of the leaf's.
+    fields = ", ".join("NULL" if name in of_leaf else _FIELDS[name][1] for name in columns)
+    frames = {row[-1]: row for row in db.execute(f"SELECT {fields}, f.key {chosen} WHERE {page}")}
+    for key, its_leaves in groupby(leaves, itemgetter(-1)):
+        frame = dict(zip(columns, frames[key], strict=False))
+        frame["time"], frame["clock_trusted"] = (
+            local_time(frame["time"]),
+            bool(frame["clock_trusted"]),
+        )
+        for leaf in its_leaves:
+            row = frame.copy()
+            row.update(zip(of_leaf, leaf, strict=False))
+            yield row
 
 
 def leaf_records(
@@ -117,23 +138,15 @@ def leaf_records(
 
 def as_record(row: Row) -> dict[str, Any]:
     """A flat row in the shape of `scan`'s record: a `box`, and no field that is unknown."""
-    from pydantic_core import from_json
-
     record = {name: value for name, value in row.items() if value is not None}
     record["box"] = [record.pop("x1"), record.pop("y1"), record.pop("x2"), record.pop("y2")]
-    record["time"] = row["time"].isoformat(timespec="milliseconds")
+    record["time"] = time_text(row["time"])
     record["opinions"], record["votes"] = from_json(row["opinions"]), from_json(row["votes"])
     return record
 
 
-@lru_cache(maxsize=1)  # the leaves of a frame share its time
 def local_time(time_s: float) -> datetime:
     return datetime.fromtimestamp(time_s, timezone.utc).astimezone()
-
-
-def _typed(row: Row) -> Row:
-    row["time"], row["clock_trusted"] = local_time(row["time"]), bool(row["clock_trusted"])
-    return row
 
 
 def _check_labels(db: sqlite3.Connection, labels: Sequence[str]) -> None:

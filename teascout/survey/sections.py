@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -66,6 +67,11 @@ def locate(outlines: Outlines, lon_lat: np.ndarray) -> np.ndarray:
     return found
 
 
+def tidy(name: str) -> str:
+    """One spelling of names that look the same, whichever program or keyboard wrote them."""
+    return " ".join(unicodedata.normalize("NFKC", name).split())
+
+
 def natural_order(name: str) -> list[tuple[int, str]]:
     """A key that puts 9 before 10."""
     return [(len(digits), digits + text) for digits, text in re.findall(r"(\d*)(\D*)", name)]
@@ -125,7 +131,7 @@ def _name(properties: dict[str, Any], name_field: str | None) -> str:
     }
     for field in [name_field.casefold()] if name_field else _NAME_FIELDS:
         value = given.get(field, "")
-        if name := (f"{value:.15g}" if isinstance(value, float) else str(value)).strip():
+        if name := tidy(f"{value:.15g}" if isinstance(value, float) else str(value)):
             return name
     raise SectionsError(
         f"a shape has no {name_field or 'name'}; name it, or choose with --name-field"

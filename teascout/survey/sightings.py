@@ -13,7 +13,7 @@ import numpy as np
 
 from teascout.core.errors import LogError
 from teascout.core.results import Doubt
-from teascout.survey.reading import Period, local_time
+from teascout.survey.reading import ALL_TIME, Period, local_time
 
 DEFAULT_WEEKS, MAX_WEEKS = 12, 105
 SIMULATED = "sim:"  # how the source of a simulated frame starts
@@ -60,6 +60,7 @@ class Sightings:
     models: dict[str, Model]
     simulated: bool
     left_out: int  # frame records of other weeks, or simulated ones in a real log
+    strays: dict[str, date]  # the devices whose last record is of another week, and its day
 
     @property
     def diseases(self) -> list[str]:
@@ -86,9 +87,28 @@ def load(db: sqlite3.Connection, period: Period) -> Sightings:
     leaves, verdicts = _leaves(db, frames["key"], [n for m in models.values() for n in m.classes])
     (total,) = db.execute("SELECT count(*) FROM frames").fetchone()
     left_out = total - len(frames)
+    strays = _strays(db, midnights_s[0], last_s) if left_out and period == ALL_TIME else {}
     return Sightings(
-        days[empty:], frames, day - empty, leaves, kinds, verdicts, models, simulated, left_out
+        days[empty:],
+        frames,
+        day - empty,
+        leaves,
+        kinds,
+        verdicts,
+        models,
+        simulated,
+        left_out,
+        strays,
     )
+
+
+def _strays(db: sqlite3.Connection, first_s: float, last_s: float) -> dict[str, date]:
+    """A wrong clock would otherwise hide a whole survey without a word."""
+    # Beside max(), SQLite takes the other columns from the row that holds the maximum.
+    rows = db.execute(
+        f"SELECT device, time_s, max(key) FROM frames WHERE NOT {_IS_SIMULATED} GROUP BY device"
+    )
+    return {name: local_time(at).date() for name, at, _ in rows if not first_s <= at <= last_s}
 
 
 def _newest(db: sqlite3.Connection, period: Period) -> tuple[bool, float]:

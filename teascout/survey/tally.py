@@ -9,7 +9,7 @@ import numpy as np
 
 from teascout.core.geo import offsets_m
 from teascout.survey.incidence import Share, estimate, worth
-from teascout.survey.sections import Outlines, locate, natural_order
+from teascout.survey.sections import Outlines, locate, natural_order, tidy
 from teascout.survey.sightings import Sightings
 from teascout.survey.stops import stops
 
@@ -85,7 +85,7 @@ def _sections(
             section[outside] = index(OUTSIDE)
     rest = np.flatnonzero(section < 0)
     kinds, inverse = np.unique(seen.frames["kind"][rest], return_inverse=True)
-    by_camera = (cameras.get(seen.kinds[k].camera, seen.kinds[k].camera) for k in kinds)
+    by_camera = (cameras.get(name, name) for name in (tidy(seen.kinds[k].camera) for k in kinds))
     section[rest] = np.array([index(name or UNNAMED) for name in by_camera], int)[inverse]
     for name in cameras.values():
         index(name)

@@ -132,6 +132,7 @@ def test_simulated_frames_and_wild_clocks_stay_out_of_a_real_report(conclude):
     )
     assert (found["a"].status, findings.seen.simulated) == (Status.CLEAN, False)
     assert (findings.seen.left_out, len(findings.weeks)) == (24, 1)
+    assert any("Is its clock right?" in caution for caution in cautions(findings))
 
 
 def test_a_long_lens_surveys_the_section_that_it_looks_at(conclude):

@@ -33,7 +33,7 @@ def test_holes_parts_overlaps_and_edges(tmp_path):
             tmp_path,
             ({"Name": "10"}, square(0, 0, 4), square(1, 1, 1)),
             ({"Name": 10.0}, square(6, 0, 1)),
-            ({"Name": "9 চা"}, square(3, 3, 0.5)),
+            ({"Name": "9\N{NO-BREAK SPACE}চা "}, square(3, 3, 0.5)),
         )
     )
     assert list(outlines) == ["9 চা", "10"]

@@ -30,6 +30,7 @@ def command(
 
     Example: teascout report --data-dir office --sections sections.kml --export visit.gpx
     """
+    from teascout.cli.output import utf8_stdout
     from teascout.core.progress import say
     from teascout.core.settings import read_toml
     from teascout.survey.estate import Estate
@@ -53,5 +54,5 @@ def command(
     write_page(findings, data_dir, out)
     for path in export or []:
         exports.export(findings, path)
-    print(summary(findings))
+    print(summary(findings), file=utf8_stdout())
     say(f"Wrote {', '.join(map(str, [out, *(export or [])]))}")

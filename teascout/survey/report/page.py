@@ -62,6 +62,8 @@ def cautions(findings: Findings) -> Iterator[str]:
     latest = {section.name: section.week for section in findings.sections if section.week}
     if (age := (date.today() - seen.days[-1]).days) > _STALE_DAYS:
         yield f"The newest record here was {age} days old when this report was made."
+    for device, day in seen.strays.items():
+        yield f"The last record from {device} is dated {day}, and left out. Is its clock right?"
     if any(findings.floor(week) is None for week in latest.values()):
         yield (
             "A model's false-alarm rate was never measured, so its diagnoses rank no section"
