@@ -20,7 +20,7 @@ Trouble = Literal["lost", "stalled", "frozen", "stuck"]
 
 _REMEMBERED_PICTURES = 1024  # longer than an encoder's cycle of key frames
 _BLANK_RANGE = 16  # grey levels
-_CLOSE_WAIT_S = 2.0
+_CLOSE_WAIT_S = 1.0  # a camera that takes longer is let go in the background
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class LiveSource(FrameSource):
     def close(self) -> None:
         with self._changed:
             self._opening = self._newest = None
-            self._update(state="closed")
+            self._update(state=self._trouble or "closed")  # a fault shows between bursts too
             self._changed.notify_all()
             thread = self._thread
         if thread:

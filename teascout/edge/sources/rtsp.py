@@ -41,18 +41,19 @@ class RtspCamera:
             "analyzeduration": "500000",  # microseconds
             "fpsprobesize": "0",
         }
-        delay = Delay()
+        delay, heard_s = Delay(), time.monotonic()
         try:
             with av.open(self._url, options=options, timeout=timeout_s) as stream:
                 for frame in stream.decode(video=0):
                     if not frame.is_corrupt:
-                        age_s = delay.of(frame.time, time.monotonic())
+                        heard_s = time.monotonic()
+                        age_s = delay.of(frame.time, heard_s)
                         yield Picture(frame.to_ndarray(format="bgr24"), age_s)
-        except (av.error.ExitError, av.error.TimeoutError):
-            raise CameraFault("stalled", f"no picture for {timeout_s:g} s") from None
         except av.error.HTTPUnauthorizedError:
             raise CameraFault("lost", "the camera refuses this user name and password") from None
         except av.FFmpegError as error:  # its full text holds the address
+            if time.monotonic() - heard_s >= timeout_s:  # FFmpeg has many names for a timeout
+                raise CameraFault("stalled", f"no picture for {timeout_s:g} s") from None
             raise CameraFault("lost", error.strerror or "the stream failed") from None
 
 

@@ -9,9 +9,14 @@ from typing import Any
 
 from teascout.core.errors import TeascoutError
 from teascout.core.files import write_atomically
-from teascout.edge.config import EXAMPLES, Config, load_config, tomllib
+from teascout.edge.config import EXAMPLES, Config, load_config
 from teascout.edge.positions import open_positions
 from teascout.edge.sources import open_source
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 UNIT = Path(__file__).with_name("teascout.service")
 CONFIG = Path("/etc/teascout/teascout.toml")

@@ -72,6 +72,15 @@ def test_a_lasting_fault_is_told_once_and_without_its_password(rig):
     assert (source.health().state, source.health().reconnects) == ("ok", 3)
 
 
+def test_a_fault_still_shows_between_bursts():
+    def unplugged(_timeout_s):
+        raise OSError("unplugged")
+
+    with LiveSource("unplugged", unplugged, PATIENT) as source:
+        event(source, "lost")
+    assert (source.health().state, source.health().detail) == ("lost", "unplugged")
+
+
 def test_a_change_of_size_is_a_break(rig):
     camera, source = rig
     camera.show(noise())

@@ -24,6 +24,9 @@ def test_a_server_that_freezes_restarts_and_changes_size_is_followed(server, cap
 
         server.freeze()
         until(lambda: source.health().state == "stalled")
+        reconnects = source.health().reconnects
+        until(lambda: source.health().reconnects >= reconnects + 2)
+        assert source.health().state == "stalled"
         source.read(0)
         server.thaw()
         assert next_frame(source).after_break
