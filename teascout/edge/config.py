@@ -1,7 +1,6 @@
 """The daemon's TOML file. `edge/configs/` holds commented examples."""
 
 import difflib
-import sys
 import zoneinfo
 from datetime import time
 from pathlib import Path
@@ -14,26 +13,15 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from teascout.core.errors import TeascoutError
 from teascout.core.manifest import Precision
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from teascout.core.settings import read_toml
 
 EXAMPLES = Path(__file__).parent / "configs"
 SERVICE_DATA_DIR = Path("/var/lib/teascout")
-_MAX_BYTES = 1 << 20
-
-
-class ConfigError(TeascoutError):
-    """The config file cannot be used."""
 
 
 def default_data_dir() -> Path:
@@ -145,6 +133,11 @@ class Config(_Section):
     schedule: Schedule = Schedule.model_construct()
     cameras: tuple[Camera, ...] = Field((), alias="camera", max_length=16)
 
+    @field_validator("cameras", mode="before")
+    @classmethod
+    def _lone_camera(cls, given: Any) -> Any:
+        return [given] if isinstance(given, dict) else given  # [camera], for [[camera]]
+
     def overridden(self, source: str | None = None, **options: object) -> "Config":
         """With these options. `source` replaces the cameras, keeping a lone one's name."""
         changes = {name: value for name, value in options.items() if value is not None}
@@ -165,29 +158,8 @@ def load_config(path: Path | None) -> Config:
     """Defaults without a path. `data_dir` and `model` are relative to the file."""
     if path is None:
         return Config.model_validate({})
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
-            raise ConfigError(f"{path} is over 1 MB; is it the config file?")
-        fields = tomllib.loads(content.decode("utf-8-sig"))
-        if isinstance(fields.get("camera"), dict):  # [camera], for [[camera]]
-            fields["camera"] = [fields["camera"]]
-        config = Config.model_validate(fields)
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}") from None
-    except ValidationError as error:
-        raise ConfigError(f"{path}: {_explained(error)}") from None  # its text holds passwords
-    paths = {name: getattr(config, name) for name in ("data_dir", "model") if name in fields}
-    return config.overridden(**{name: path.parent / p.expanduser() for name, p in paths.items()})
-
-
-def _explained(error: ValidationError) -> str:
-    first = error.errors()[0]
-    where = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
-    what = first["msg"].removeprefix("Value error, ").replace("valid tuple", "list in [ ]")
-    return f"{where}: {what}" if where else what
+    config = read_toml(path, Config)
+    written = {
+        name: getattr(config, name) for name in config.model_fields_set & {"data_dir", "model"}
+    }
+    return config.overridden(**{name: path.parent / p.expanduser() for name, p in written.items()})

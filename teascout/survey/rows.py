@@ -55,6 +55,7 @@ def frame_record(entry: Entry, model_id: str, now_uptime_s: float) -> Record:
         "source": _text(result.source),
         "frame": result.frame,
         "count": entry.count,
+        "leaf_count": len(result.leaves),
         "fingerprint": entry.fingerprint,
         "width": result.width,
         "height": result.height,

@@ -6,8 +6,8 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
+from teascout.survey.rows import Row
 from teascout.survey.schema import LOG_FILE
 from teascout.survey.store import connect, insert, means_damage
 
@@ -15,9 +15,8 @@ DAMAGED_FOLDER = "damaged"
 _NEW_FILE, _PATCHED_FILE = "salvaged.part", "patched.part"
 _ALWAYS_CHECKED_BYTES = 64 << 20
 _MAX_GAP = 100_000  # frames in a row that are missing or unreadable before the search ends
+_MIN_FRAME_BYTES = 100
 _SMALL_TABLES = {"models": "id", "boots": "boot", "meta": "name", "events": "run"}
-
-Row = dict[str, Any]
 
 
 def is_damaged(data_dir: Path) -> bool:
@@ -44,7 +43,8 @@ def salvage(data_dir: Path) -> str:
     with closing(connect(data_dir, _NEW_FILE)) as new:
         new.execute("PRAGMA journal_mode = DELETE")  # one file, so that one rename installs it
         with closing(_open_damaged(data_dir)) as old, new:
-            frames, leaves = _copy(old, new)
+            most_frames = (data_dir / LOG_FILE).stat().st_size // _MIN_FRAME_BYTES
+            frames, leaves = _copy(old, new, min(most_frames + 1, _MAX_GAP))
     (data_dir / _PATCHED_FILE).unlink(missing_ok=True)
     places = (data_dir / DAMAGED_FOLDER / str(number) for number in itertools.count(1))
     aside = next(place for place in places if not place.exists())
@@ -85,20 +85,20 @@ def _open_leniently(path: Path) -> sqlite3.Connection:
     return db
 
 
-def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> tuple[int, int]:
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection, max_gap: int) -> tuple[int, int]:
     for table, key in _SMALL_TABLES.items():
         for direction in ("ASC", "DESC"):  # towards the damage from both ends
             for row in _rows(old, f"SELECT * FROM {table} ORDER BY {key} {direction}"):
                 insert(new, f"OR IGNORE INTO {table}", row)
     key_now = last_found = 0
-    while (key_now := key_now + 1) <= last_found + _MAX_GAP:
+    while (key_now := key_now + 1) <= last_found + max_gap:
         for frame in _rows(old, "SELECT * FROM frames WHERE key = ?", key_now):
             last_found = key_now
-            try:
-                leaves = old.execute("SELECT * FROM leaves WHERE frame_key = ?", [key_now])
-                for leaf in leaves.fetchall():
-                    insert(new, "OR IGNORE INTO leaves", dict(leaf))
-            except sqlite3.DatabaseError:
+            leaves = _rows(old, "SELECT * FROM leaves WHERE frame_key = ?", key_now)
+            before = new.total_changes
+            for leaf in leaves:
+                insert(new, "OR IGNORE INTO leaves", leaf)
+            if new.total_changes - before < (frame["leaf_count"] or 0):
                 frame["reason"] = "damaged"  # a frame without its leaves must not read as clean
             insert(new, "OR IGNORE INTO frames", frame)
     new.execute("DELETE FROM leaves WHERE frame_key NOT IN (SELECT key FROM frames)")

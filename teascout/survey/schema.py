@@ -42,6 +42,7 @@ CREATE TABLE frames (
     source TEXT NOT NULL,
     frame INTEGER NOT NULL,
     count INTEGER NOT NULL DEFAULT 1, -- frames that this row stands for, all with its `reason`
+    leaf_count INTEGER,             -- lets salvage tell that leaves are missing
     fingerprint TEXT,               -- of the file it came from, so that none is logged twice
     width INTEGER NOT NULL,
     height INTEGER NOT NULL,

@@ -2,8 +2,8 @@ from datetime import time
 
 import pytest
 
-from teascout.edge.config import EXAMPLES, ConfigError, load_config
-from teascout.edge.sources import open_source
+from teascout.core.settings import SettingsError
+from teascout.edge.config import EXAMPLES, load_config
 
 
 def load(folder, text, encoding="utf-8"):
@@ -15,7 +15,7 @@ def test_the_examples_load():
     row, drone = (load_config(EXAMPLES / name) for name in ("row-camera.toml", "drone.toml"))
     assert (row.schedule.every_minutes, row.schedule.daylight) == (30, (time(6), time(18)))
     assert drone.schedule.every_minutes is None
-    assert all(open_source(config.cameras[0].source).live for config in (row, drone))
+    assert drone.cameras[0].position.startswith("mavlink:")
 
 
 def test_a_file_as_people_write_it(tmp_path):
@@ -55,6 +55,6 @@ def test_options_win_over_the_file():
     ],
 )
 def test_a_slip_is_named_and_no_password_is(tmp_path, text, message):
-    with pytest.raises(ConfigError, match=message) as caught:
+    with pytest.raises(SettingsError, match=message) as caught:
         load(tmp_path, text)
     assert "secret" not in str(caught.value)

@@ -89,6 +89,10 @@ def test_votes_are_pooled_and_the_sharpest_look_is_kept():
     assert all(0.3 < leaf.evidence.votes.item() < 0.8 for leaf in rig.settled)
 
 
+def test_a_gale_between_slow_frames_does_not_make_a_new_scene():
+    assert set(Rig("still,wind=16,seed=2").play(0, 5, fps=1.2).logged().values()) == {1}
+
+
 def test_a_flicker_is_no_leaf():
     rig = Rig("still")
     rig.show(0)

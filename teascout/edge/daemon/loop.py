@@ -9,7 +9,8 @@ from contextlib import ExitStack, closing
 
 from teascout.core.errors import TeascoutError
 from teascout.core.geo import Pose
-from teascout.edge.config import Camera, Config, ConfigError
+from teascout.core.settings import SettingsError
+from teascout.edge.config import Camera, Config
 from teascout.edge.daemon.feeds import CameraFeed, Feed, FilesFeed, VideoFeed
 from teascout.edge.daemon.heat import Heat
 from teascout.edge.daemon.model import RunningModel
@@ -31,7 +32,7 @@ class Daemon:
 
     def __init__(self, config: Config, clock: Clock | None = None) -> None:
         if not config.cameras:
-            raise ConfigError("give --source, or a config with a [[camera]]; try --source sim:")
+            raise SettingsError("give --source, or a config with a [[camera]]; try --source sim:")
         self._config, self._schedule = config, config.schedule
         self._clock = clock or Clock(lambda: config.trust_clock or system_synchronised())
         self._wake = threading.Event()
@@ -39,7 +40,7 @@ class Daemon:
         pairs = zip(config.cameras, self._sources, strict=True)
         name, count = Counter(c.name or s.name for c, s in pairs).most_common(1)[0]
         if count > 1:
-            raise ConfigError(f"two cameras are named '{name}'; give each a name of its own")
+            raise SettingsError(f"two cameras are named '{name}'; give each a name of its own")
         self._notifier = Notifier()
         self._heat = Heat(self._schedule.hot_celsius)
         self._timetable = Timetable(self._schedule, self._clock)

@@ -11,6 +11,8 @@ _SWAY_PX = 2.0  # a point may be this far off the camera's motion, as leaves in 
 _MIN_POINTS = 8
 _MIN_OVERLAP = 0.2
 _MIN_LIKENESS = 0.5
+_FINE_PX, _BROAD_PX = 5, 11
+_REFERENCE_PX, _REFERENCE_FRAMES = 12, 200
 
 
 def thumbnail(image_bgr: np.ndarray) -> np.ndarray:
@@ -18,6 +20,37 @@ def thumbnail(image_bgr: np.ndarray) -> np.ndarray:
     height, width = (max(2 * _GRID_PX, round(side * scale)) for side in image_bgr.shape[:2])
     # Equalised, so that a cloud or a change of exposure is not taken for motion.
     return cv2.equalizeHist(cv2.cvtColor(resize(image_bgr, width, height), cv2.COLOR_BGR2GRAY))
+
+
+class Odometer:
+    """Follows a camera. It measures from one reference for as long as it can, because from frame
+    to frame the errors add up: gusts that roll over a bush would pass for a slow pan."""
+
+    def __init__(self, first: np.ndarray) -> None:
+        self.latest = first
+        self._rebase()
+
+    def step(self, thumbnail: np.ndarray) -> np.ndarray | None:
+        """The motion since the latest thumbnail, as `camera_motion` gives it."""
+        total = camera_motion(self._reference, thumbnail)
+        if total is None and self._frames:
+            self._rebase()
+            total = camera_motion(self._reference, thumbnail)
+        if total is None:
+            return None
+        total = np.vstack([total, (0, 0, 1)])
+        motion = total @ np.linalg.inv(self._total)
+        self.latest, self._total, self._frames = thumbnail, total, self._frames + 1
+        centre = np.array([thumbnail.shape[1] / 2, thumbnail.shape[0] / 2, 1])
+        if (
+            np.abs(total @ centre - centre).max() > _REFERENCE_PX
+            or self._frames > _REFERENCE_FRAMES
+        ):
+            self._rebase()
+        return motion[:2]
+
+    def _rebase(self) -> None:
+        self._reference, self._total, self._frames = self.latest, np.eye(3), 0
 
 
 def camera_motion(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
@@ -28,9 +61,11 @@ def camera_motion(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
     # The correlation finds shifts too long for optical flow, but a turn can mislead it.
     for start in (shift, (0, 0)):
         motion = _refined(before, after, np.array(start, np.float32))
-        if _likeness(before, after, motion) >= _MIN_LIKENESS:
+        if _likeness(before, after, motion, _FINE_PX) >= _MIN_LIKENESS:
             return motion
-    return None
+    # A gale moves each leaf its own way, but the bush's broad shapes stay where they are.
+    still = np.eye(2, 3)
+    return still if _likeness(before, after, still, _BROAD_PX) >= _MIN_LIKENESS else None
 
 
 def carried(boxes_xyxy: np.ndarray, motion: np.ndarray) -> np.ndarray:
@@ -61,21 +96,24 @@ def _refined(before: np.ndarray, after: np.ndarray, shift: np.ndarray) -> np.nda
             motion, _ = cv2.estimateAffinePartial2D(
                 points[found], ends[found], ransacReprojThreshold=_SWAY_PX, maxIters=100
             )
-    return np.column_stack([np.eye(2), shift]) if motion is None else motion
+    if motion is None or not 0.5 < np.hypot(*motion[:, 0]) < 2:  # no lens zooms so fast
+        return np.column_stack([np.eye(2), shift])
+    return motion
 
 
-def _likeness(before: np.ndarray, after: np.ndarray, motion: np.ndarray) -> float:
-    """The correlation of leaf-sized detail, where the two pictures overlap."""
+def _likeness(before: np.ndarray, after: np.ndarray, motion: np.ndarray, px: int) -> float:
+    """The correlation of detail from `px` to four times that size, where the two overlap."""
     size = after.shape[::-1]
     shared = cv2.warpAffine(np.ones_like(before), motion, size, flags=cv2.INTER_NEAREST) > 0
     if shared.mean() < _MIN_OVERLAP:
         return 0.0
-    a, b = cv2.warpAffine(_detail(before), motion, size)[shared], _detail(after)[shared]
+    a, b = cv2.warpAffine(_detail(before, px), motion, size)[shared], _detail(after, px)[shared]
     return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-6))
 
 
-def _detail(grey: np.ndarray) -> np.ndarray:
-    return cv2.boxFilter(grey, cv2.CV_32F, (5, 5)) - cv2.boxFilter(grey, cv2.CV_32F, (21, 21))
+def _detail(grey: np.ndarray, px: int) -> np.ndarray:
+    small, large = (cv2.boxFilter(grey, cv2.CV_32F, (side, side)) for side in (px, 4 * px + 1))
+    return small - large
 
 
 def _centred(grey: np.ndarray) -> np.ndarray:

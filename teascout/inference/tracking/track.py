@@ -52,10 +52,11 @@ class Track(Generic[Shot]):
     missed: int = 0  # frames since it was last detected
     looks: list[Look[Shot]] = field(default_factory=list)  # the best since it was last logged
     first_look_s: float = 0.0
+    first_box_xyxy: np.ndarray = field(default_factory=lambda: np.zeros(4))  # of those looks
 
     def add(self, look: Look[Shot], time_s: float) -> None:
         if not self.looks:
-            self.first_look_s = time_s
+            self.first_look_s, self.first_box_xyxy = time_s, self.box_xyxy
         self.looks = sorted([*self.looks, look], key=lambda look: -look.worth)[:POOLED_LOOKS]
 
     def settle(self, time_s: float) -> Settled[Shot]:

@@ -11,7 +11,7 @@ from teascout.core.boxes import areas, intersections, ious
 from teascout.core.images import encode_jpeg
 from teascout.inference.evidence import Evidence
 from teascout.inference.pipeline import Sightings
-from teascout.inference.tracking.motion import camera_motion, carried
+from teascout.inference.tracking.motion import Odometer, carried
 from teascout.inference.tracking.track import POOLED_LOOKS, Look, Settled, Shot, Track
 
 PROMPT_S = 2.0  # a leaf waits this long for further looks
@@ -20,9 +20,8 @@ _FORGET_AFTER_FRAMES = 30
 _MIN_IOU = 0.2  # loose, for wind
 _MIN_INSIDE = 0.7  # of the smaller box: a detector may box part of a leaf, and then all of it
 _EDGE_SHARE = 0.01
+_SWAY_SHARE = 0.05  # of the picture; a leaf that travels further is passing, not swaying
 _KEPT_BEYOND_VIEW = 0.5  # of the picture's size, since a hovering drone swings back
-_STILL_PX = 0.5  # of the thumbnail
-_REFERENCE_FRAMES = 25
 
 
 class Tracker(Generic[Shot]):
@@ -32,8 +31,7 @@ class Tracker(Generic[Shot]):
         self._repeat_s = repeat_s
         self._tracks: list[Track[Shot]] = []
         self._size = np.zeros(2)  # width and height
-        self._reference: np.ndarray | None = None  # the thumbnail that the boxes belong to
-        self._still_frames = 0
+        self._odometer: Odometer | None = None
 
     def update(
         self,
@@ -47,8 +45,7 @@ class Tracker(Generic[Shot]):
         """Take in a frame; return the leaves to log now. Settled ones are not classified again."""
         ended = self._follow_camera(np.array(image_bgr.shape[1::-1]), thumbnail)
         boxes = found.leaves.boxes_xyxy
-        margin = _EDGE_SHARE * self._size.max()
-        whole = ((boxes[:, :2] > margin) & (boxes[:, 2:] < self._size - margin)).all(1)
+        whole = ~self._cut_sides(boxes).any(1)
         owners = self._match(boxes)
         wanted = np.flatnonzero([self._is_due(track, time_s) for track in owners])
         if len(wanted):
@@ -75,11 +72,11 @@ class Tracker(Generic[Shot]):
 
     def remembered(self, time_s: float) -> dict[str, Any] | None:
         """The scene and its logged leaves, as JSON values, for `restore` after a restart."""
-        if self._reference is None:
+        if self._odometer is None:
             return None
         return {
             "size": self._size.tolist(),
-            "scene": base64.b64encode(encode_jpeg(self._reference, 50)).decode(),
+            "scene": base64.b64encode(encode_jpeg(self._odometer.latest, 50)).decode(),
             "leaves": [
                 [track.id, track.box_xyxy.round().tolist(), round(time_s - track.logged_s)]
                 for track in self._tracks
@@ -90,7 +87,7 @@ class Tracker(Generic[Shot]):
     def restore(self, memory: dict[str, Any], then_s: float) -> None:
         """`then_s` is when `memory` was taken, on the present clock."""
         scene = np.frombuffer(base64.b64decode(memory["scene"]), np.uint8)
-        self._reference = cv2.imdecode(scene, cv2.IMREAD_GRAYSCALE)
+        self._odometer = Odometer(cv2.imdecode(scene, cv2.IMREAD_GRAYSCALE))
         self._size = np.array(memory["size"])
         self._tracks = [
             Track(np.array(box), name, then_s - age_s) for name, box, age_s in memory["leaves"]
@@ -99,22 +96,13 @@ class Tracker(Generic[Shot]):
     def _follow_camera(self, size: np.ndarray, thumbnail: np.ndarray) -> list[Track[Shot]]:
         """Move every box with the scene; remove and return the tracks that are left behind."""
         motion = None
-        if self._reference is not None and (size == self._size).all():
-            motion = camera_motion(self._reference, thumbnail)
+        if self._odometer and (size == self._size).all():
+            motion = self._odometer.step(thumbnail)
         if motion is None:
             ended, self._tracks = self._tracks, []
-            self._size, self._reference, self._still_frames = size, thumbnail, 0
+            self._size, self._odometer = size, Odometer(thumbnail)
             return ended
-        height, width = thumbnail.shape
-        corners = np.array([(0, 0, 1), (width, 0, 1), (0, height, 1), (width, height, 1)])
-        if np.abs(corners @ motion.T - corners[:, :2]).max() < _STILL_PX:
-            # Against an older reference, a slow pan adds up and the estimate's noise does not.
-            self._still_frames += 1
-            if self._still_frames % _REFERENCE_FRAMES == 0:
-                self._reference = thumbnail
-            return []
-        self._reference, self._still_frames = thumbnail, 0
-        motion[:, 2] *= size / (width, height)
+        motion[:, 2] *= size / thumbnail.shape[::-1]
         for track, box in zip(self._tracks, carried(self._boxes(), motion), strict=True):
             track.box_xyxy = box
         beyond = size * _KEPT_BEYOND_VIEW
@@ -125,24 +113,33 @@ class Tracker(Generic[Shot]):
 
     def _match(self, boxes_xyxy: np.ndarray) -> list[Track[Shot]]:
         """The track of each box, best overlaps first; a box that fits none begins a new one."""
-        expected = np.clip(self._boxes(), 0, np.tile(self._size, 2))
-        overlaps = ious(boxes_xyxy, expected)
-        smaller = np.minimum(areas(boxes_xyxy)[:, None], areas(expected))
-        inside = intersections(boxes_xyxy, expected) > _MIN_INSIDE * smaller
+        # A leaf goes on past the picture's edge; without that, its slivers would never match.
+        beyond = _SWAY_SHARE * self._size.max()
+        seen = boxes_xyxy + self._cut_sides(boxes_xyxy) * (-beyond, -beyond, beyond, beyond)
+        expected = np.clip(self._boxes(), -beyond, np.tile(self._size, 2) + beyond)
+        overlaps = ious(seen, expected)
+        smaller = np.minimum(areas(seen)[:, None], areas(expected))
+        inside = intersections(seen, expected) > _MIN_INSIDE * smaller
         rows, columns = np.nonzero((overlaps >= _MIN_IOU) | inside)
-        for track, area in zip(self._tracks, areas(expected), strict=True):
-            track.missed += bool(area > 0)
+        in_view = intersections(expected, np.array([[0, 0, *self._size]]))[:, 0] > 0
+        for track, visible in zip(self._tracks, in_view.tolist(), strict=True):
+            track.missed += visible
         owners: dict[int, Track[Shot]] = {}
         for pair in np.argsort(-overlaps[rows, columns], kind="stable"):
             track = self._tracks[columns[pair]]
-            if rows[pair] not in owners and track.missed:
+            if rows[pair] not in owners and track not in owners.values():
                 owners[rows[pair]] = track
-                track.box_xyxy, track.missed = boxes_xyxy[rows[pair]], 0
-        for index, box in enumerate(boxes_xyxy):
+                track.box_xyxy, track.missed = seen[rows[pair]], 0
+        for index, box in enumerate(seen):
             if index not in owners:
                 owners[index] = Track(box)
                 self._tracks.append(owners[index])
         return [owners[index] for index in range(len(boxes_xyxy))]
+
+    def _cut_sides(self, boxes_xyxy: np.ndarray) -> np.ndarray:
+        """Which of each box's four sides lie on the picture's edge."""
+        margin = _EDGE_SHARE * self._size.max()
+        return np.hstack([boxes_xyxy[:, :2] <= margin, boxes_xyxy[:, 2:] >= self._size - margin])
 
     def _is_due(self, track: Track[Shot], time_s: float) -> bool:
         return track.logged_s is None or time_s - track.logged_s >= self._repeat_s
@@ -151,7 +148,9 @@ class Tracker(Generic[Shot]):
         if len(track.looks) < 2:
             return False
         whole = sum(look.whole for look in track.looks)
-        moving = self._still_frames < 2
+        moving = (
+            np.abs(track.box_xyxy - track.first_box_xyxy).max() > _SWAY_SHARE * self._size.max()
+        )
         wait_s = _ENTERING_S if moving and not whole else PROMPT_S
         return whole == POOLED_LOOKS or time_s - track.first_look_s >= wait_s
 
