@@ -158,7 +158,7 @@ class Gate:
             leaves = expected.leaves
             small = longest_sides(leaves.boxes_xyxy) < SMALL_SHARE * max(expected.size_wh)
             boxes = leaves.boxes_xyxy[small & (leaves.scores >= clear_score)]
-            found += (ious(boxes, got.leaves.boxes_xyxy) >= MIN_IOU).any(1).tolist()
+            found += [bool(row.any()) for row in ious(boxes, got.leaves.boxes_xyxy) >= MIN_IOU]
         return found.count(False), len(found)
 
     def _f1(self, run: _Pass) -> float:

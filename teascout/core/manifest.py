@@ -39,13 +39,13 @@ class DetectorSpec(_Section):
     name: str
     graph: FileName
     head: AnchorHead | BoxHead = Field(discriminator="kind")
-    weight: float = Field(1.0, gt=0)  # in fusion; only the ratios matter
+    weight: float = Field(default=1.0, gt=0)  # in fusion; only the ratios matter
 
 
 class Thresholds(_Section):
     """How evidence becomes an answer. `calibrate` fits these; the defaults are cautious."""
 
-    min_score: float = Field(0.3, gt=0, lt=1)
+    min_score: float = Field(default=0.3, gt=0, lt=1)
     detector_share: Share = 0.3  # of the class evidence; the rest is the forest's
     # Logistic model of being right, over: 1, forest's vote, detectors' class score, fused score.
     confidence_weights: tuple[float, float, float, float] = (-4.0, 4.0, 2.0, 1.0)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -167,7 +168,7 @@ def _take_pixels(
     for node in graph.node:
         for names in (node.input, node.output):
             names[:] = map(_own, names)
-    constants = {
+    constants: dict[str, np.ndarray] = {
         "order": np.array([2, 1, 0] if rgb else [0, 1, 2], np.int64),
         "mean": 255 * np.array(mean, np.float32).reshape(1, 3, 1, 1),
         "std": 255 * np.array(std, np.float32).reshape(1, 3, 1, 1),
@@ -194,7 +195,7 @@ def _own(name: str) -> str:
     return f"own.{name}" if re.fullmatch(r"pixels(\..*)?|raw|features", name) else name
 
 
-def _give(graph: onnx.GraphProto, source: str, op: str, name: str, **attributes: tuple) -> None:
+def _give(graph: onnx.GraphProto, source: str, op: str, name: str, **attributes: Any) -> None:
     """End the graph with one more step on `source`, and drop whatever that does not need."""
     kept, needed = [helper.make_node(op, [source], [name], **attributes)], {source}
     for node in reversed(graph.node):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -88,7 +89,7 @@ def unmatched(leaves: Sequence[Leaf], others: Sequence[Leaf]) -> list[Leaf]:
     return [
         leaf
         for leaf, overlaps in zip(leaves, overlapping(leaves, others), strict=True)
-        if not any(others[index].label == leaf.label for index in np.flatnonzero(overlaps))
+        if not any(other.label == leaf.label for other in compress(others, overlaps))
     ]
 
 
