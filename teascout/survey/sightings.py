@@ -12,7 +12,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from teascout.core.errors import LogError
-from teascout.core.results import Doubt
+from teascout.core.results import HEALTHY, Doubt
 from teascout.survey.reading import ALL_TIME, Period, local_time
 
 DEFAULT_WEEKS, MAX_WEEKS = 12, 105
@@ -85,6 +85,9 @@ def load(db: sqlite3.Connection, period: Period) -> Sightings:
         if id_ in used
     }
     leaves, verdicts = _leaves(db, frames["key"], [n for m in models.values() for n in m.classes])
+    # A salvaged log may have lost a model's classes; its diagnoses must still count.
+    labels = tuple(name for name in verdicts if name not in get_args(Doubt))
+    models |= {id_: Model(id_, labels, HEALTHY, None) for id_, m in models.items() if not m.classes}
     (total,) = db.execute("SELECT count(*) FROM frames").fetchone()
     left_out = total - len(frames)
     strays = _strays(db, midnights_s[0], last_s) if left_out and period == ALL_TIME else {}

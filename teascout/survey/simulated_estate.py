@@ -36,7 +36,7 @@ DEVICES = {"drone-1": SECTIONS[:5], "drone-2": SECTIONS[5:10], "post-1": SECTION
 VERDICTS = (HEALTHY, *AILMENTS, UNFAMILIAR, AMBIGUOUS, UNREADABLE)
 
 # The true share of leaves by week. Everything else is healthy.
-OUTBREAKS = {
+OUTBREAKS: dict[tuple[str, str], tuple[float, ...]] = {
     ("A2", "red_spider"): (0.02, 0.05, 0.10, 0.20, 0.30, 0.42),
     ("B3", "mosquito_bug"): (0.20, 0.32, 0.40, 0.22, 0.08, 0.02),
     ("B1", "leaf_rust"): (0.10, 0.12, 0.10, 0.12, 0.12, 0.13),

@@ -123,6 +123,11 @@ def test_without_a_floor_only_the_estates_own_figures_rank(conclude):
         conclude([], Estate(thresholds={"red spider": "60%"}))
 
 
+def test_a_log_that_lost_its_models_classes_does_not_look_clean(conclude):
+    _, found = conclude(section("a", healthy=10, red_spider=10, model=Model("m", (), None, None)))
+    assert found["a"].status is Status.INCONCLUSIVE and "red_spider on 50%" in found["a"].note
+
+
 def test_simulated_frames_and_wild_clocks_stay_out_of_a_real_report(conclude):
     findings, found = conclude(
         section("a", healthy=20)

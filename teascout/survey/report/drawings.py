@@ -124,7 +124,8 @@ def draw_marks(findings: Findings, section: Section) -> list[Mark]:
         if days[0] <= work.date <= days[-1] and section.name in (work.sections or [section.name])
     ]
     return [
-        Mark(_x(findings, (day - days[0]).days + 0.5), day, *rest) for day, *rest in sorted(dated)
+        Mark(_x(findings, (day - days[0]).days + 0.5), day, text, is_model)
+        for day, text, is_model in sorted(dated)
     ]
 
 

@@ -33,7 +33,9 @@ class Examples:
                 " WHERE frame_key = ? AND coalesce(reason, label) = ? AND crop NOT NULL LIMIT 1",
                 [key, verdict],
             )
-            found += filter(None, (self._data_url(crop) for (crop,) in crops))
+            found += [
+                url for (crop,) in crops if (url := self._data_url(crop)) and url not in found
+            ]
             if len(found) == most:
                 break
         return found

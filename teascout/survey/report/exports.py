@@ -32,12 +32,13 @@ def export_format(path: Path) -> str:
 
 def export(findings: Findings, path: Path) -> None:
     name = export_format(path)
+    columns: Columns
     if name == "gpx":
         rows, columns = _waypoints(findings), {"title": str, "note": str}
     elif name in ("geojson", "kml"):
         rows, columns = _areas(findings), _area_columns(findings)
     else:
-        rows, columns = _weekly(findings), dict(_WEEKLY)
+        rows, columns = _weekly(findings), _WEEKLY
     with saving_text(path) as out:
         WRITERS[name](rows, columns, out)
 
