@@ -93,7 +93,8 @@ class Bundle:
     def id(self) -> str:
         """The name, and a hash of everything in the bundle."""
         # Without defaults, a field that a later release adds leaves every id as it was.
-        described = self.manifest.model_dump_json(exclude_defaults=True)
+        fields = json.loads(self.manifest.model_dump_json(exclude_defaults=True))
+        described = json.dumps(fields, sort_keys=True)
         return f"{self.manifest.name}-{_digest(described.encode())[:8]}"
 
 

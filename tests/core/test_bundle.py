@@ -45,7 +45,9 @@ def test_zips_open_as_desktops_make_them(tiny, folder, tmp_path, prefix):
 
 
 def test_a_manifest_saved_by_a_windows_editor_keeps_its_id(tiny, folder):
-    text = (folder / MANIFEST).read_text().replace("\n", "\r\n")
+    fields = json.loads((folder / MANIFEST).read_text())
+    fields["files"] = dict(reversed(fields["files"].items()))
+    text = json.dumps(fields, indent=4).replace("\n", "\r\n")
     (folder / MANIFEST).write_bytes(text.encode("utf-8-sig"))
     assert Bundle.open(folder).id == tiny.id
 
