@@ -98,8 +98,9 @@ def exported(network: str, setup: Setup) -> str:
         data = sample.with_name("data.yaml")
         data.write_text("train: images\nval: images\nnames: [a, b, c, d]\n")
         peer = YOLO(f"{network}.yaml")
+        settings = peer.model.args
         peer.model = DetectionModel(f"{network}.yaml", nc=4, verbose=False)
-        peer.model.args, peer.model.task = {}, "detect"
+        peer.model.args, peer.model.task = settings, "detect"
         os.chdir(setup.work)
         made = peer.export(format="openvino", int8=True, imgsz=setup.size_px, data=str(data))
         Path(made).rename(folder)

@@ -100,12 +100,10 @@ def evaluate(scout: Scout, photos: Sequence[LabelledPhoto], names: Sequence[str]
 
 
 def _ranked(one: Observation, manifest: Manifest, names: Sequence[str]) -> Found:
-    """Every box once for every class, ranked by what the detectors and the forest make of it."""
-    evidence = one.evidence
-    share = manifest.thresholds.detector_share
-    ranks = (
-        evidence.scores[:, None] * evidence.class_scores * (share + (1 - share) * evidence.votes)
-    )
+    """Every box once for every class, ranked by the chance that it would be boxed as that class."""
+    evidence, share = one.evidence, manifest.thresholds.detector_share
+    boxed = evidence.scores * evidence.class_scores.sum(1)
+    ranks = boxed[:, None] * (share * evidence.class_scores + (1 - share) * evidence.votes)
     labels = [names.index(name) if name in names else -1 for name in manifest.classes]
     boxes = evidence.boxes_xyxy.repeat(len(labels), 0)
     return Found(boxes, np.tile(labels, len(evidence)), ranks.ravel())

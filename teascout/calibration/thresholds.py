@@ -47,13 +47,19 @@ def fitted(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, dict[i
 def _plateau(
     bundle: Bundle, seen: Sequence[Observation], threshold: str, values: Sequence[float]
 ) -> list[float]:
-    """The values of a threshold whose leaf F1 is within noise of the best."""
-    f1 = {}
+    """The values of a threshold whose leaf F1 is within noise of the best.
+
+    F1 hardly notices a rare class, so values that sacrifice one are ruled out first.
+    """
+    f1, mean_recall = {}, {}
     for value in values:
         manifest = with_thresholds(bundle, **{threshold: value}).manifest
         outcomes = [outcome for one in seen for outcome in one.outcomes(manifest, manifest.classes)]
         f1[value] = leaf_score(outcomes, manifest.healthy).f1
-    return [value for value in values if f1[value] >= max(f1.values()) - CLEAR_GAIN]
+        by_class = ([o.right for o in outcomes if o.truth == name] for name in manifest.classes)
+        mean_recall[value] = float(np.mean([np.mean(right) for right in by_class if right]))
+    fair = [v for v in values if mean_recall[v] >= max(mean_recall.values()) - 2 * CLEAR_GAIN]
+    return [v for v in fair if f1[v] >= max(map(f1.__getitem__, fair)) - CLEAR_GAIN]
 
 
 def _best_fusion(scout: Scout, val: Sequence[LabelledPhoto]) -> tuple[Bundle, list[Observation]]:

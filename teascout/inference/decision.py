@@ -24,7 +24,7 @@ def guess(evidence: Evidence, manifest: Manifest) -> tuple[np.ndarray, np.ndarra
     classes = ((1 - share) * evidence.votes + share * seen + 1e-9 * forest_choice).argmax(1)
     rows = np.arange(len(classes))
     # A high score ties a diagnosis to the very leaf that is sick; health needs no such proof.
-    score = np.where(classes == healthy, _TYPICAL_SCORE, evidence.scores)
+    score = np.maximum(evidence.scores, _TYPICAL_SCORE * (classes == healthy))
     support = [np.ones(len(rows)), evidence.votes[rows, classes], seen[rows, classes], score]
     return classes, np.array(support).T
 
