@@ -172,8 +172,7 @@ class LogWriter:
             if news := self.clock.poll():
                 self.event("clock", news)
             self._flush()
-        if (self.problem and self._patient) or (self._waiting and not self.problem):
-            self._flush()  # the last batch may have left an event behind, or freed space
+        self._flush()  # the last batch may have left an event behind, or freed space
 
     def _flush(self) -> None:
         with self._changed:
