@@ -19,6 +19,7 @@ class RunningModel:
         self._config, self._log, self._lanes = config, log, lanes
         self._failed: dict[str, str] = {}  # id to reason, until its rollback is on disk
         self._loading: Future[tuple[str | None, Scout]] | None = None
+        self._frames = self._failures = 0
         self._adopt(*self._load())
 
     def poll(self) -> None:

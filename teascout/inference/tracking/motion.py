@@ -27,8 +27,9 @@ class Odometer:
     to frame the errors add up: gusts that roll over a bush would pass for a slow pan."""
 
     def __init__(self, first: np.ndarray) -> None:
-        self.latest = first
-        self._rebase()
+        self.latest = self._reference = first
+        self._total: np.ndarray = np.eye(3)  # from the reference to the latest
+        self._frames = 0  # since the reference
 
     def step(self, thumbnail: np.ndarray) -> np.ndarray | None:
         """The motion since the latest thumbnail, as `camera_motion` gives it."""

@@ -45,7 +45,7 @@ class Tracker(Generic[Shot]):
         """Take in a frame; return the leaves to log now. Settled ones are not classified again."""
         ended = self._follow_camera(np.array(image_bgr.shape[1::-1]), thumbnail)
         boxes = found.leaves.boxes_xyxy
-        whole = ~self._cut_sides(boxes).any(1)
+        whole = self._cut_sides(boxes).sum(1) == 0
         owners = self._match(boxes)
         wanted = np.flatnonzero([self._is_due(track, time_s) for track in owners])
         if len(wanted):

@@ -11,9 +11,9 @@ import time
 
 import pytest
 
-from teascout.core.bundle import STARTER
 from teascout.core.images import read_bgr
 from teascout.edge.daemon.status import read_status
+from teascout.inference.selftest import with_cases
 
 PROGRAM = [sys.executable, "-m", "teascout"]
 
@@ -45,7 +45,7 @@ def test_under_systemd_it_gets_ready_feeds_the_watchdog_and_stops_cleanly(tmp_pa
     assert cli("log", "--data-dir", tmp_path, "--format", "jsonl").stdout.count("\n") >= 4
 
 
-def test_demo_scan_run_and_install_work_offline_and_try_to_reach_nothing(tmp_path):
+def test_demo_scan_run_and_install_work_offline_and_try_to_reach_nothing(tmp_path, starter):
     isolated = ["unshare", "--map-root-user", "--net", "strace", "-f", "--seccomp-bpf"]
     isolated += ["-e", "trace=%network", "-o", "trace"]
     if (
@@ -68,5 +68,6 @@ def test_demo_scan_run_and_install_work_offline_and_try_to_reach_nothing(tmp_pat
     assert read_bgr(tmp_path / "demo/row.jpg").any()
     assert "simulated" in (tmp_path / "demo/report.html").read_text().lower()
     assert json.loads(offline("scan", "demo", "--format", "jsonl"))["assessed"]
-    offline("model", "install", STARTER, "--data-dir", "data")
+    with_cases(starter.with_manifest(name="new", precisions=("fp32",))).save(tmp_path / "new")
+    offline("model", "install", "new", "--data-dir", "data")
     offline("run", "--source", "demo", "--data-dir", "data")
