@@ -39,7 +39,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
-    # Our matrices are tiny; a BLAS thread pool would only spin on the cores that infer.
+    # Our arrays are small; these libraries' thread pools would only spin on the cores that infer.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         build_app()(prog_name="teascout")

@@ -50,7 +50,7 @@ class Thresholds(_Section):
     # Logistic model of being right, over: 1, forest's vote, detectors' class score, fused score.
     confidence_weights: tuple[float, float, float, float] = (-4.0, 4.0, 2.0, 1.0)
     min_confidence: Share = 0.5
-    max_unknown_vote: Share = 0.35
+    max_unknown_vote: Share = 0.1
     max_novelty: float = 2.0
     min_leaf_px: int = 32
 

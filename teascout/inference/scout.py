@@ -52,9 +52,10 @@ class Scout:
         self.lanes = lanes or min(cores(), MAX_LANES)
         self.choice = choose(self.bundle, backend, precision, self.lanes)
         self.pipeline = Pipeline(self.bundle)
-        self._idle: LifoQueue[Runner] = LifoQueue()
-        for _ in range(self.lanes):
-            self._idle.put(self.choice.backend.runner())
+        # A lane gets its runner when it is first needed: one photo never pays for a second.
+        self._idle: LifoQueue[Runner | None] = LifoQueue()
+        for runner in [None] * (self.lanes - 1) + [self.choice.backend.runner()]:
+            self._idle.put(runner)
 
     def __call__(self, image: Picture, source: str | None = None, frame: int = 0) -> Result:
         """Judge a photo's path, or a (height, width, 3) uint8 BGR array."""
@@ -93,6 +94,7 @@ class Scout:
         """Borrow a lane, to call `pipeline`'s stages one by one."""
         runner = self._idle.get()
         try:
+            runner = runner or self.choice.backend.runner()
             yield runner
         finally:
             self._idle.put(runner)
@@ -103,13 +105,13 @@ class Scout:
 
     def map(self, work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         """Do `work`, which calls this scout, on each item: in order, a bounded number ahead."""
-        workers = self.lanes + 1  # the spare one decodes while the lanes infer
+        workers = max(2, self.lanes)  # a lone lane gets a helper, to decode while it infers
         pending: deque[Future[U]] = deque()
         pool = ThreadPoolExecutor(workers, "scout")
         try:
             for item in items:
                 pending.append(pool.submit(work, item))
-                while pending and (len(pending) >= 2 * workers or pending[0].done()):
+                while pending and (len(pending) >= 3 * workers or pending[0].done()):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

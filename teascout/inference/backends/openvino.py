@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from teascout.core.errors import BackendError
-from teascout.core.files import cache_dir
+from teascout.core.files import cache_dir, write_atomically
 from teascout.core.machine import cores
 from teascout.core.manifest import Precision
 from teascout.inference.graphs import Graphs
@@ -24,27 +24,47 @@ class OpenVinoBackend:
     symmetric: ClassVar[bool] = False
 
     def __init__(self, graphs: Graphs, lanes: int) -> None:
-        core = openvino.Core()
-
-        def compiled(path: Path, at_once: int) -> Any:
-            settings = {
-                "CACHE_DIR": str(cache_dir("openvino")),
-                "INFERENCE_PRECISION_HINT": "f32",  # or some CPUs would choose bfloat16
-                "ENABLE_CPU_PINNING": False,
-                "NUM_STREAMS": lanes,
-                "INFERENCE_NUM_THREADS": max(lanes, cores() // at_once),
-            }
-            try:
-                return core.compile_model(str(path), "CPU", settings)
-            except RuntimeError as error:
-                raise BackendError(f"OpenVINO cannot compile {path}: {error}") from error
-
-        self._front = compiled(graphs.front, 1) if graphs.front else None
-        self._detectors = [compiled(path, len(graphs.detectors)) for path in graphs.detectors]
-        self._features = compiled(graphs.features, 1)
+        self._core, self._graphs, self._threads = openvino.Core(), graphs, cores() // lanes
+        self._ready = [self._new_runner()]
 
     def runner(self) -> "_Runner":
-        return _Runner(self._front, self._detectors, self._features)
+        try:
+            return self._ready.pop()
+        except IndexError:
+            return self._new_runner()
+
+    def _new_runner(self) -> "_Runner":
+        """With models of its own: OpenVINO then infers on the calling thread, a tenth faster."""
+        graphs, threads = self._graphs, self._threads
+        return _Runner(
+            self._compiled(graphs.front, threads) if graphs.front else None,
+            [self._compiled(path, threads // len(graphs.detectors)) for path in graphs.detectors],
+            self._compiled(self._for_one_crop(graphs.features), threads),
+        )
+
+    def _compiled(self, path: Path, threads: int) -> Any:
+        settings = {
+            "CACHE_DIR": str(cache_dir("openvino")),
+            "INFERENCE_PRECISION_HINT": "f32",  # or some CPUs would choose bfloat16
+            "ENABLE_CPU_PINNING": False,
+            "INFERENCE_NUM_THREADS": max(1, threads),
+        }
+        try:
+            return self._core.compile_model(str(path), "CPU", settings)
+        except RuntimeError as error:
+            raise BackendError(f"OpenVINO cannot compile {path}: {error}") from error
+
+    @staticmethod
+    def _for_one_crop(path: Path) -> Path:
+        """A CPU gains nothing from a batch, while a fixed shape saves it a tenth of the time."""
+        fixed = path.with_suffix(".one.onnx")
+        if not fixed.exists() or fixed.stat().st_mtime_ns < path.stat().st_mtime_ns:
+            import onnx
+
+            model = onnx.load(path)
+            model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+            write_atomically(fixed, model.SerializeToString())
+        return fixed
 
 
 class _Runner:
@@ -73,4 +93,5 @@ class _Runner:
         return [request.get_output_tensor().data.copy() for request in self._detectors]
 
     def describe(self, crops_bgr: np.ndarray) -> np.ndarray:
-        return self._features.infer(crops_bgr, share_inputs=True)[0]
+        rows = [self._features.infer(crop[None], share_inputs=True)[0] for crop in crops_bgr]
+        return np.concatenate(rows)
