@@ -15,9 +15,8 @@ def bundle_of(run: Run, name: str) -> Bundle:
     detector_px, crop_px = plan.recipe.detector.size_px, plan.recipe.classifier.size_px
     graphs = detector_graphs(detectors, detector_px)
     graphs["features"] = features_graph(classifier, crop_px)
-    head = AnchorHead(
-        strides=STRIDES, anchors_wh=detectors.anchors_wh.double().round(decimals=3).tolist()
-    )
+    anchors = detectors.anchors_wh.double().round(decimals=3).tolist()
+    head = AnchorHead.model_validate({"strides": STRIDES, "anchors_wh": anchors})
     manifest = Manifest(
         name=name,
         classes=plan.classes,

@@ -1,6 +1,6 @@
 """Random changes of light and focus, and how often each example is drawn."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 import cv2
@@ -50,7 +50,7 @@ def evened_chances(*groupings: Sequence[Hashable]) -> np.ndarray:
     """Chances of drawing each item that go half way, in ratio, to making the groups equal."""
     chances = np.ones(len(groupings[0]))
     for groups in groupings:
-        totals: Counter[Hashable] = Counter()
+        totals: dict[Hashable, float] = defaultdict(float)
         for group, chance in zip(groups, chances, strict=True):
             totals[group] += chance
         chances /= np.sqrt([totals[group] for group in groups])

@@ -69,7 +69,7 @@ def train_forest(
     held_out = unseen.patches * recipe.forest.views
     unseen_features = features_of(network, np.stack([unseen.view(p, rng) for p in held_out]))
     unseen_labels = np.array([patch.label for patch in held_out])
-    classes = network.head[-1].out_features
+    classes = network.classes
     forest = grow_forest(
         features, labels, unseen_features, unseen_labels, classes, recipe.forest, rng
     )

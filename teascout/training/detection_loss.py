@@ -34,10 +34,9 @@ class DetectionLoss:
         self._grid = torch.from_numpy(anchor_grid(side_px, STRIDES, anchors_wh))
         self._recipe = recipe
         strides = self._grid[:, 2]
-        self._anchor_weights = (side_px / 640) ** 2 * sum(
-            balance * (strides == stride) / (strides == stride).sum()
-            for stride, balance in zip(STRIDES, LEVEL_BALANCE, strict=True)
-        )
+        levels = [strides == stride for stride in STRIDES]
+        shares = [w * level / level.sum() for w, level in zip(LEVEL_BALANCE, levels, strict=True)]
+        self._anchor_weights = (side_px / 640) ** 2 * torch.stack(shares).sum(0)
 
     def __call__(self, outputs: list[Tensor], leaves: Tensor) -> Tensor:
         """Sum over detectors. `leaves` has rows of picture index, x1, y1, x2, y2, label."""

@@ -21,8 +21,8 @@ PROMPTS_A_CALL = 7
 MIN_QUALITY = 0.7
 MIN_STABILITY = 0.85
 MIN_AREA_PX = 600
-_MEAN_RGB = np.float32([123.675, 116.28, 103.53])
-_STD_RGB = np.float32([58.395, 57.12, 57.375])
+_MEAN_RGB = np.array([123.675, 116.28, 103.53], np.float32)
+_STD_RGB = np.array([58.395, 57.12, 57.375], np.float32)
 
 
 class Outline(BaseModel):

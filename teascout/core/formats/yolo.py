@@ -30,7 +30,7 @@ def read_yolo(path: Path) -> Dataset:
     names = _names(config.get("names"), description)
     splits = {}
     for split, keys in _SPLIT_KEYS.items():
-        listed = next((config[key] for key in keys if config.get(key)), [])
+        listed: str | list[str] = next((config[key] for key in keys if config.get(key)), [])
         bases = [root / config.get("path", ""), root]
         places = [
             _locate(place, bases) for place in ([listed] if isinstance(listed, str) else listed)

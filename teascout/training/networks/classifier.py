@@ -77,6 +77,7 @@ class Classifier(nn.Module):
 
     def __init__(self, recipe: ClassifierRecipe, classes: int, pretrained: bool = False) -> None:
         super().__init__()
+        self.classes = classes
         self.front = None
         self.describe: nn.Module
         if recipe.backbone:
