@@ -7,6 +7,12 @@ import numpy as np
 
 from teascout.core.errors import DatasetError
 
+SPLIT_NAMES = {
+    "train": ("train", "Train"),
+    "val": ("val", "valid", "validation", "Validation"),
+    "test": ("test", "Test"),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledPhoto:

@@ -117,3 +117,16 @@ def test_a_folder_a_class(tmp_path):
     dataset = load_dataset(write(tmp_path, {"赤 spot/1.jpg": None, "healthy/2.jpg": None}))
     assert (dataset.names, dataset.boxed) == (("healthy", "赤 spot"), False)
     assert np.concatenate([photo.classes for photo in dataset.split("train")]).tolist() == [0, 1]
+
+
+def test_class_folders_inside_splits(tmp_path):
+    files = dict.fromkeys(["train/blight/1.jpg", "train/rust/2.jpg", "valid/rust/3.jpg"])
+    dataset = load_dataset(write(tmp_path, files))
+    assert dataset.names == ("blight", "rust")
+    assert [photo.classes.tolist() for photo in dataset.split("val")] == [[1]]
+
+
+@pytest.mark.parametrize("text", ["image,scene\n{},a\n", '\ufeff"Image"; Scene\r\n{};a\r\n;\r\n'])
+def test_scenes_as_spreadsheets_save_them(tmp_path, text):
+    write(plain(tmp_path), {"scenes.csv": text.format("train/images/a.jpg")})
+    assert load_dataset(tmp_path).split("train")[0].scene == "a"

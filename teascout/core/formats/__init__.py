@@ -31,13 +31,15 @@ def _with_listed_scenes(dataset: Dataset) -> Dataset:
     if not listing.exists():
         return dataset
     try:
-        with listing.open(encoding="utf-8-sig", newline="") as file:
-            rows = [row for row in csv.DictReader(file, skipinitialspace=True) if any(row.values())]
+        header, *lines = listing.read_text(encoding="utf-8-sig").strip().splitlines()
+        delimiter = max(",;\t", key=header.count)
+        columns = [name.strip(' "').casefold() for name in header.split(delimiter)]
+        rows = [r for r in csv.DictReader(lines, columns, delimiter=delimiter) if any(r.values())]
         scenes = {
             dataset.root / row["image"].strip().replace("\\", "/"): row["scene"].strip()
             for row in rows
         }
-    except (KeyError, AttributeError, UnicodeDecodeError):
+    except (KeyError, AttributeError, ValueError):
         raise DatasetError(
             f"{listing} must be UTF-8, in two columns headed `image,scene`"
         ) from None

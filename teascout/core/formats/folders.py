@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from teascout.core.dataset import Dataset, LabelledPhoto
+from teascout.core.dataset import SPLIT_NAMES, Dataset, LabelledPhoto
+from teascout.core.errors import DatasetError
 from teascout.core.images import find_files
 
 
@@ -16,14 +17,27 @@ def is_class_folders(path: Path) -> bool:
 
 
 def read_class_folders(root: Path) -> Dataset:
-    by_class = _photos_by_class(root)
+    """The class folders lie in `root`, or in its `train`, `val` and `test`."""
+    places = {
+        split: root / name
+        for split, spellings in SPLIT_NAMES.items()
+        for name in spellings
+        if (root / name).is_dir()
+    }
+    found = {split: _photos_by_class(place) for split, place in (places or {"train": root}).items()}
+    names = sorted({name for by_class in found.values() for name in by_class})
+    if len(names) < 2:
+        raise DatasetError(f"{root} has neither a data.yaml nor a folder for each class")
     whole = np.array([[0, 0, 1, 1]], np.float32)
-    photos = [
-        LabelledPhoto(path, whole, np.array([label]), boxed=False)
-        for label, paths in enumerate(by_class.values())
-        for path in paths
-    ]
-    return Dataset(root, tuple(by_class), {"train": photos})
+    splits = {
+        split: [
+            LabelledPhoto(path, whole, np.array([names.index(name)]), boxed=False)
+            for name, paths in by_class.items()
+            for path in paths
+        ]
+        for split, by_class in found.items()
+    }
+    return Dataset(root, tuple(names), splits)
 
 
 def _photos_by_class(root: Path) -> dict[str, list[Path]]:

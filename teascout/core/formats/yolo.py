@@ -7,16 +7,11 @@ import numpy as np
 import yaml
 
 from teascout.core.boxes import corners, enclosing
-from teascout.core.dataset import Dataset, LabelledPhoto
+from teascout.core.dataset import SPLIT_NAMES, Dataset, LabelledPhoto
 from teascout.core.errors import DatasetError
 from teascout.core.images import find_files
 
 OVERSHOOT = 0.02  # labelling tools round a hair past the edge
-_SPLIT_KEYS = {
-    "train": ("train", "Train"),
-    "val": ("val", "valid", "validation", "Validation"),
-    "test": ("test", "Test"),
-}
 
 
 def read_yolo(path: Path) -> Dataset:
@@ -29,7 +24,7 @@ def read_yolo(path: Path) -> Dataset:
         config = {"names": [line for line in _lines(description) if line.strip()], "train": "."}
     names = _names(config.get("names"), description)
     splits = {}
-    for split, keys in _SPLIT_KEYS.items():
+    for split, keys in SPLIT_NAMES.items():
         listed: str | list[str] = next((config[key] for key in keys if config.get(key)), [])
         bases = [root / config.get("path", ""), root]
         places = [
