@@ -1,3 +1,4 @@
+import locale
 import os
 import subprocess
 import sys
@@ -12,6 +13,14 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TEASCOUT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _own_locale():
+    """A native library can switch the process to the C locale, where text would be ASCII."""
+    before = locale.setlocale(locale.LC_ALL)
+    yield
+    locale.setlocale(locale.LC_ALL, before)
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +51,9 @@ def cli():
 
     def run(*arguments, status=0, **options):
         command = [sys.executable, "-m", "teascout", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+        done = subprocess.run(
+            command, capture_output=True, encoding="utf-8", timeout=600, **options
+        )
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done

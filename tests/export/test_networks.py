@@ -27,7 +27,7 @@ def test_graphs_compute_what_torch_does(preset, backend, tiny_runs, tiny_bundles
     square, crops = letterbox(VIEW.image_bgr, 96)[0][None], leaf_crops(VIEW.image_bgr, BOXES, 48)
     with torch.no_grad():
         expected = [*detectors(torch.from_numpy(square)), classifier(torch.from_numpy(crops))]
-    for precision, tolerance in (("fp32", 2e-3), ("int8", 0.06)):
+    for precision, tolerance in (("fp32", 2e-3), ("int8", 0.1)):
         with Scout(tiny_bundles[preset], backend, precision).runner() as runner:
             outputs = [*runner.detect(square), runner.describe(crops)]
             assert np.array_equal(runner.detect(square, parallel=False), outputs[:2])

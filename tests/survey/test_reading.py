@@ -107,7 +107,10 @@ def test_csv_opens_rightly_in_a_spreadsheet(log, tmp_path):
 def test_gdal_reads_each_map(log, tmp_path, name, features):
     print_log(log, ALL_TIME, [], name, tmp_path / f"a.{name}")
     done = subprocess.run(
-        ["ogrinfo", "-al", tmp_path / f"a.{name}"], capture_output=True, text=True, check=True
+        ["ogrinfo", "-al", tmp_path / f"a.{name}"],
+        capture_output=True,
+        encoding="utf-8",
+        check=True,
     )
     assert not done.stderr and f"Feature Count: {features}" in done.stdout
     assert "POINT (94.1 26.6)" in done.stdout
