@@ -34,7 +34,6 @@ def test_from_train_to_log(cli, drawn_dataset, tmp_path):
     settings = [f"--set={setting}" for setting in quick]
     cli("train", drawn_dataset, "--from", "starter", "--epochs", 2, "--out", run, *settings)
     cli("export", run, "--out", bundle)
-    cli("calibrate", bundle, drawn_dataset)
     photos = drawn_dataset / "val" / "images"
     _, logged = assert_run_logs_what_scan_prints(cli, photos, tmp_path / "data", "--model", bundle)
     assert logged[0]["model"].startswith("estate-")
