@@ -115,8 +115,7 @@ class Gate:
         sources = [*self._photos, *self._mosaics]
         with ThreadPoolExecutor(lanes) as pool:
             seen = list(track(pool.map(one, sources), f"gate: {variant}", len(sources)))
-        paths = filter(None, (graphs.front, *graphs.detectors, graphs.features))
-        return _Pass(seen, sum(path.stat().st_size for path in paths), errors)
+        return _Pass(seen, sum(path.stat().st_size for path in graphs.paths), errors)
 
     def _see(self, runner: Runner, source: LabelledPhoto | np.ndarray) -> _Seen:
         image = source if isinstance(source, np.ndarray) else read_bgr(source.path)

@@ -1,14 +1,13 @@
 """The ranges of a bundle's tensors on real photos, from which INT8 scales follow."""
 
-import io
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import onnx
 
 from teascout.calibration.rounding import Rounder
+from teascout.core.arrays import npz_bytes
 from teascout.core.bundle import SCALES, Bundle
 from teascout.core.dataset import LabelledPhoto
 from teascout.core.images import read_bgr
@@ -47,12 +46,10 @@ class _Probe:
         return {name: tensors[name] for name in self._outputs}
 
     def corrections(self) -> bytes:
-        arrays: dict[str, Any] = {}
+        arrays: dict[str, np.ndarray] = {}
         for rounder in self._rounders:
             arrays |= rounder.corrections()
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, **arrays)
-        return buffer.getvalue()
+        return npz_bytes(arrays)
 
     def ranges(self) -> dict[str, list[float]]:
         """Never clipped: the rare large values are the lesions."""

@@ -9,13 +9,16 @@ import numpy as np
 T = TypeVar("T", bound="StoredArrays")
 
 
+def npz_bytes(arrays: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()
+
+
 @dataclass(frozen=True, eq=False)
 class StoredArrays:
     def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        arrays: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
-        np.savez_compressed(buffer, **arrays)
-        return buffer.getvalue()
+        return npz_bytes({field.name: getattr(self, field.name) for field in fields(self)})
 
     @classmethod
     def from_bytes(cls: type[T], content: bytes) -> T:

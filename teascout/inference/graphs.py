@@ -23,6 +23,11 @@ class Graphs:
     detectors: tuple[Path, ...]
     features: Path
 
+    @property
+    def paths(self) -> list[Path]:
+        """In the order of the manifest's `graphs`."""
+        return [path for path in (self.front, *self.detectors, self.features) if path]
+
 
 def derive_graphs(bundle: Bundle, precision: Precision, symmetric: bool) -> Graphs:
     """`symmetric` picks TensorRT's dialect of INT8 over the CPU's."""

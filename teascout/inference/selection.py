@@ -66,9 +66,9 @@ def _proven(bundle: Bundle, name: str, precision: Precision, lanes: int) -> Back
     except BackendError:
         # A graph that was damaged in the cache would otherwise fail at every start.
         sound = [derived_graph(bundle, g, precision, symmetric) for g in bundle.manifest.graphs]
-        if sound == [path.read_bytes() for path in _paths(graphs)]:
+        if sound == [path.read_bytes() for path in graphs.paths]:
             raise
-    for path, content in zip(_paths(graphs), sound, strict=True):
+    for path, content in zip(graphs.paths, sound, strict=True):
         write_atomically(path, content)
     return _tested(bundle, name, precision, graphs, lanes)
 
@@ -92,14 +92,10 @@ def _pass_file(bundle: Bundle, name: str, graphs: Graphs) -> Path:
     """Named by all that a pass depends on. Hardware and drivers change only with a reboot."""
     facts = (
         bundle.manifest.files[CASES],
-        [(path.name, path.stat().st_mtime_ns) for path in _paths(graphs)],
+        [(path.name, path.stat().st_mtime_ns) for path in graphs.paths],
         name,
         getattr(sys.modules.get(name), "__version__", None),
         (platform.node(), platform.machine(), platform.release()),
         _BOOT_ID.read_text() if _BOOT_ID.exists() else None,
     )
     return cache_dir("selftest") / hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
-
-
-def _paths(graphs: Graphs) -> list[Path]:
-    return [path for path in (graphs.front, *graphs.detectors, graphs.features) if path]

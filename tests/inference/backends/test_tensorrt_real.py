@@ -29,7 +29,7 @@ def rtx():
 def test_rtx_builds_every_graph(rtx, request, name, precision):
     folder = STARTER if name == "starter" else request.getfixturevalue("tiny_bundles")[name]
     graphs = derive_graphs(Bundle.open(folder), precision, symmetric=True)
-    for path in filter(None, (graphs.front, *graphs.detectors, graphs.features)):
+    for path in graphs.paths:
         max_batch = MAX_CROPS if path == graphs.features else 1
         assert Engines(rtx, "no GPU").build(path.read_bytes(), path.name, max_batch)
 
