@@ -9,8 +9,8 @@ import numpy as np
 
 from teascout.core.arrays import StoredArrays
 
-_CHUNK = 256  # samples; their walkers fit in the processor's cache
-_STEPS_A_SWEEP = 4
+_CHUNK = 512  # samples; their features fit in the processor's cache
+_FIRST_STEPS, _LATER_STEPS = 9, 3  # between sweeps that drop the walkers that have arrived
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,22 +27,16 @@ class FlatForest(StoredArrays):
 
     def tree_votes(self, features: np.ndarray) -> np.ndarray:
         """Each tree's class for each row: (samples, trees)."""
-        values = np.ascontiguousarray(features, np.float32)  # as scikit-learn reads them
-        chunks = [self._walk(values[at : at + _CHUNK]) for at in range(0, len(values), _CHUNK)]
-        return np.concatenate(chunks) if chunks else np.empty((0, len(self.roots)), np.intp)
+        return np.concatenate([self._walk(chunk).T for chunk in _chunks(features)])
 
     def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The winning class of each row, and each class's share of the vote (samples, classes).
 
         A tie goes to the class of the best tree that voted for one of the tied classes.
         """
-        votes = self.tree_votes(features)
-        samples, classes = len(votes), int(self.classes)
-        cells = votes + np.arange(samples)[:, None] * classes
-        totals = np.bincount(cells.ravel(), np.tile(self.weights, samples), samples * classes)
-        leading = totals.take(cells)
-        winners = votes[np.arange(samples), leading.argmax(1)]
-        return winners, totals.reshape(samples, classes) / self.weights.sum()
+        parts = [self._count(self._walk(chunk)) for chunk in _chunks(features)]
+        winners, totals = map(np.concatenate, zip(*parts, strict=True))
+        return winners, totals / self.weights.sum()
 
     @cached_property
     def _tables(self) -> tuple[np.ndarray, ...]:
@@ -55,18 +49,41 @@ class FlatForest(StoredArrays):
         return 2 * self.children.ravel().astype(np.intp), *(table.repeat(2) for table in doubled)
 
     def _walk(self, values: np.ndarray) -> np.ndarray:
-        following, feature, limit, inner, label = self._tables
-        samples, width = values.shape
-        at = np.tile(2 * self.roots.astype(np.intp), samples)
-        rows = np.arange(0, samples * width, width).repeat(len(self.roots))
-        ends, walking = at.copy(), np.arange(len(at))
-        while len(at):
-            for _ in range(_STEPS_A_SWEEP):
-                at = following.take(at + (values.take(rows + feature.take(at)) > limit.take(at)))
+        """(trees, samples) classes. Walkers go tree by tree, so one tree is in cache at a time."""
+        inner, label = self._tables[3:]
+        (samples, width), trees = values.shape, len(self.roots)
+        at = (2 * self.roots.astype(np.intp)).repeat(samples)
+        rows = np.arange(0, samples * width, width)[None].repeat(trees, 0).ravel()
+        ends = self._descend(values, rows, at, _FIRST_STEPS)
+        walking = inner.take(ends).nonzero()[0]
+        while len(walking):
+            at = self._descend(values, rows.take(walking), ends.take(walking), _LATER_STEPS)
             ends[walking] = at
-            going = inner.take(at).nonzero()[0]
-            at, rows, walking = at.take(going), rows.take(going), walking.take(going)
-        return label.take(ends).reshape(samples, -1)
+            walking = walking.compress(inner.take(at))
+        return label.take(ends).reshape(trees, samples)
+
+    def _descend(
+        self, values: np.ndarray, rows: np.ndarray, at: np.ndarray, steps: int
+    ) -> np.ndarray:
+        following, feature, limit = self._tables[:3]
+        for _ in range(steps):  # nothing wraps, but that mode of `take` is numpy's fastest
+            cells = feature.take(at, mode="wrap")
+            cells += rows
+            at += values.take(cells) > limit.take(at, mode="wrap")
+            at = following.take(at, mode="wrap")
+        return at
+
+    def _count(self, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        samples, classes = np.arange(votes.shape[1]), int(self.classes)
+        cells = votes + samples * classes
+        weights = self.weights.repeat(len(samples))
+        totals = np.bincount(cells.ravel(), weights, len(samples) * classes)
+        return votes[totals.take(cells.T).argmax(1), samples], totals.reshape(-1, classes)
+
+
+def _chunks(features: np.ndarray) -> list[np.ndarray]:
+    values = np.ascontiguousarray(features, np.float32)  # as scikit-learn reads them
+    return [values[start : start + _CHUNK] for start in range(0, len(values) or 1, _CHUNK)]
 
 
 def flatten(
