@@ -27,14 +27,14 @@ class Found:
 
 def match(overlaps: np.ndarray, min_iou: float = 0.5) -> np.ndarray:
     """Give each row in turn its best free column: that column's index, or -1."""
-    matches = np.full(len(overlaps), -1)
-    free = overlaps.copy()
-    for row in np.flatnonzero(overlaps.max(1, initial=0) >= min_iou):
-        best = free[row].argmax()
-        if free[row, best] >= min_iou:
-            matches[row] = best
-            free[:, best] = -1
-    return matches
+    rows, columns = np.nonzero(overlaps >= min_iou)
+    order = np.lexsort((-overlaps[rows, columns], rows))
+    matches, taken = [-1] * len(overlaps), set()
+    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+        if matches[row] < 0 and column not in taken:
+            matches[row] = column
+            taken.add(column)
+    return np.array(matches, int)
 
 
 def precision_curves(

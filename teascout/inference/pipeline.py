@@ -18,6 +18,10 @@ from teascout.inference.evidence import Evidence
 
 # A detector's box that is too weak alone still adds its vote to the other's.
 _WEAK_SCORE = 0.1
+# Networks and numpy drive each other out of the processor's caches, so each gets a long turn.
+_WINDOWS_A_ROUND = 16
+
+_Outputs = tuple[list[np.ndarray], float, tuple[int, int]]  # raw, with the letterbox's placing
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +53,23 @@ class Pipeline:
     def locate(self, runner: Runner, image_bgr: np.ndarray) -> Sightings:
         """Find the leaves, best first, tiling a large picture."""
         height, width = image_bgr.shape[:2]
-        parts = [self._search(runner, image_bgr, w) for w in tiling.windows(width, height)]
-        found = parts[0]
-        if len(parts) > 1:
-            found = Sightings(
-                joined([part.leaves for part in parts]),
-                np.concatenate([part.detector_scores for part in parts]),
-                np.concatenate([part.detector_classes for part in parts]),
-            )
+        windows = tiling.windows(width, height)
+        parts = []
+        for start in range(0, len(windows), _WINDOWS_A_ROUND):
+            turn = windows[start : start + _WINDOWS_A_ROUND]
+            outputs = [self._detect(runner, image_bgr, window) for window in turn]
+            parts += map(self._read, outputs, turn)
+        if len(parts) == 1:
+            (found,) = parts
+            return found[tiling.distinct(found.leaves.boxes_xyxy, found.leaves.scores)]
+        found = Sightings(
+            joined([part.leaves for part in parts]),
+            np.concatenate([part.detector_scores for part in parts]),
+            np.concatenate([part.detector_classes for part in parts]),
+        )
         views = np.repeat(np.arange(len(parts)), [len(part.leaves) for part in parts])
+        uncut = ~tiling.cut_by_seam(found.leaves.boxes_xyxy, windows[views], width, height)
+        found, views = found[uncut], views[uncut]
         return found[tiling.one_a_leaf(found.leaves.boxes_xyxy, found.leaves.scores, views)]
 
     def classify(self, runner: Runner, image_bgr: np.ndarray, found: Sightings) -> Evidence:
@@ -87,19 +99,22 @@ class Pipeline:
                 novelty[batch] = self._prototypes.novelty(features)
         return votes, winners, novelty
 
-    def _search(self, runner: Runner, image_bgr: np.ndarray, window: np.ndarray) -> Sightings:
-        manifest, min_score = self.manifest, self.manifest.thresholds.min_score
-        tile = crop(image_bgr, window)
+    def _detect(self, runner: Runner, image_bgr: np.ndarray, window: np.ndarray) -> _Outputs:
+        tile, manifest = crop(image_bgr, window), self.manifest
         square, scale, corner = letterbox(tile, manifest.detector_px, manifest.centred)
+        return runner.detect(square[None]), scale, corner
+
+    def _read(self, outputs: _Outputs, window: np.ndarray) -> Sightings:
+        """One window's fused leaves, in the picture's pixels."""
+        (raws, scale, corner), min_score = outputs, self.manifest.thresholds.min_score
         each = [
             decode(raw[0], min(min_score, _WEAK_SCORE))
-            for decode, raw in zip(self._decoders, runner.detect(square[None]), strict=True)
+            for decode, raw in zip(self._decoders, raws, strict=True)
         ]
         fused = fuse(each, self._weights)
-        low, high = window[[0, 1, 0, 1]], window[[2, 3, 2, 3]]
-        boxes = np.minimum(np.maximum(fused.leaves.boxes_xyxy - corner * 2, 0) / scale + low, high)
-        kept = (fused.leaves.scores >= min_score) & (areas(boxes) >= 1)
-        kept &= ~tiling.cut_by_seam(boxes, window, *image_bgr.shape[1::-1])
+        points = np.maximum(fused.leaves.boxes_xyxy.reshape(-1, 2) - corner, 0) / scale
+        boxes = np.minimum(points + window[:2], window[2:]).reshape(-1, 4)
+        kept = ((fused.leaves.scores >= min_score) & (areas(boxes) >= 1)).nonzero()[0]
         members = fused.members[kept]
         scores, classes = np.zeros(members.shape), np.zeros(members.shape, int)
         for column, own in enumerate(each):

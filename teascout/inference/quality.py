@@ -17,18 +17,32 @@ _MIN_SHARPNESS = 0.16
 
 def flaw(image_bgr: np.ndarray) -> str | None:
     """`dark`, `overexposed` or `blurred`; None for a usable picture."""
-    scale = min(1 / _SHRINK, _MAX_SAMPLE_PX / max(image_bgr.shape[:2]))
-    height, width = (max(_MIN_SAMPLE_PX, round(side * scale)) for side in image_bgr.shape[:2])
-    grey = cv2.cvtColor(resize(image_bgr, width, height), cv2.COLOR_BGR2GRAY)
+    grey = _sample(image_bgr)
     at_most = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel().cumsum() / grey.size
     if 1 - at_most[_DARK_LEVEL] < _LEAST_SHARE:
         return "dark"
     if at_most[_BLOWN_LEVEL] < 0.5 and at_most[_MID_LEVEL] < _LEAST_SHARE:
         return "overexposed"
+    return "blurred" if _sharpness(grey) < 1 else None
+
+
+def sharpness(image_bgr: np.ndarray) -> float:
+    """Higher is sharper; below 1 a picture is `blurred`."""
+    return _sharpness(_sample(image_bgr))
+
+
+def _sample(image_bgr: np.ndarray) -> np.ndarray:
+    scale = min(1 / _SHRINK, _MAX_SAMPLE_PX / max(image_bgr.shape[:2]))
+    height, width = (max(_MIN_SAMPLE_PX, round(side * scale)) for side in image_bgr.shape[:2])
+    return cv2.cvtColor(resize(image_bgr, width, height), cv2.COLOR_BGR2GRAY)
+
+
+def _sharpness(grey: np.ndarray) -> float:
+    height, width = grey.shape
     fine, coarse = _detail(grey), _detail(resize(grey, width // _SHRINK, height // _SHRINK))
-    if coarse.max() < _MIN_COARSE_DETAIL or (fine < _MIN_SHARPNESS * coarse).any():
-        return "blurred"
-    return None
+    if coarse.max() < _MIN_COARSE_DETAIL:
+        return 0.0
+    return float((fine[coarse > 0] / coarse[coarse > 0]).min() / _MIN_SHARPNESS)
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:

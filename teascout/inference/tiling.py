@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from teascout.core.boxes import areas, intersections, suppress
+from teascout.core.boxes import areas, longest_sides, suppress
 
 TILE_PX = 640
 OVERLAP = 0.25
@@ -37,27 +37,39 @@ def _starts(length: int, side: int) -> list[int]:
     return np.linspace(0, max(0, length - side), count).round().astype(int).tolist()
 
 
-def cut_by_seam(boxes_xyxy: np.ndarray, window: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Which boxes touch an edge of their tile that is not an edge of the picture."""
-    margin = _EDGE_SHARE * (window[2:] - window[:2]).max()
-    seams = window != (0, 0, width, height)
-    return ((np.abs(boxes_xyxy - window) < margin) & seams).any(1)
+def cut_by_seam(boxes_xyxy: np.ndarray, tiles: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Which boxes touch an edge of their own tile that is not an edge of the picture."""
+    margins = _EDGE_SHARE * longest_sides(tiles)[:, None]
+    seams = tiles != (0, 0, width, height)
+    return ((np.abs(boxes_xyxy - tiles) < margins) & seams).any(1)
+
+
+def distinct(boxes_xyxy: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Indices, best first, of the boxes whose leaf no better box covers."""
+    return suppress(boxes_xyxy, scores, _SAME_LEAF_IOU)
 
 
 def one_a_leaf(boxes_xyxy: np.ndarray, scores: np.ndarray, views: np.ndarray) -> np.ndarray:
-    """Indices of the boxes to keep, best first, where `views` says which window gave each.
+    """As `distinct`, where `views` says which window gave each box.
 
-    A box yields to a better one that covers the same leaf, or to a better one from another
-    window that holds it: a fine tile can take part of a large leaf for a leaf.
+    A box also yields to a better one from another window that holds it: a fine tile can take
+    part of a large leaf for a leaf.
     """
-    order = suppress(boxes_xyxy, scores, _SAME_LEAF_IOU)
-    if not views.any():
-        return order
-    boxes, views, sizes = boxes_xyxy[order], views[order], areas(boxes_xyxy[order])
+    import shapely  # a picture of one window never needs it
+
+    order = np.argsort(-scores, kind="stable")
+    boxes, views = boxes_xyxy[order], views[order]
+    # Only neighbours are compared, so the work grows with the leaves and not with their square.
+    shapes = shapely.box(*boxes.T)
+    pairs = shapely.STRtree(shapes).query(shapes)
+    better, worse = pairs = pairs[:, pairs[0] < pairs[1]]
+    a, b = boxes[better], boxes[worse]
+    shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).prod(1)
+    same = shared > _SAME_LEAF_IOU * (areas(a) + areas(b) - shared)
+    held = (shared > _HELD_SHARE * areas(b)) & (views[better] != views[worse])
     alive = np.ones(len(order), bool)
-    for index in range(len(order)):
-        if alive[index]:
-            rest = slice(index + 1, None)
-            shared = intersections(boxes[index : index + 1], boxes[rest])[0]
-            alive[rest] &= (shared <= _HELD_SHARE * sizes[rest]) | (views[rest] == views[index])
+    for yields in (same, held):
+        for winner, loser in sorted(pairs.T[yields].tolist()):
+            if alive[winner]:
+                alive[loser] = False
     return order[alive]

@@ -1,6 +1,8 @@
 """OpenVINO on the CPU: the fastest backend on x86."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -36,11 +38,12 @@ class OpenVinoBackend:
     def _new_runner(self) -> "_Runner":
         """With models of its own: OpenVINO then infers on the calling thread, a tenth faster."""
         graphs, threads = self._graphs, self._threads
-        return _Runner(
-            self._compiled(graphs.front, threads) if graphs.front else None,
-            [self._compiled(path, threads // len(graphs.detectors)) for path in graphs.detectors],
-            self._compiled(self._for_one_crop(graphs.features), threads),
-        )
+        with ThreadPoolExecutor(cores(), "compile") as pool:  # a third of a warm start
+            start = partial(pool.submit, self._compiled)
+            front = start(graphs.front, threads) if graphs.front else None
+            features = start(self._for_one_crop(graphs.features), threads)
+            detectors = [start(path, threads // len(graphs.detectors)) for path in graphs.detectors]
+        return _Runner(front and front.result(), [d.result() for d in detectors], features.result())
 
     def _compiled(self, path: Path, threads: int) -> Any:
         settings = {
@@ -73,14 +76,15 @@ class _Runner:
         self._features = features.create_infer_request()
         self._front = front.create_infer_request() if front else None
         # The requests share tensors, so nothing is copied between graphs.
-        self._pixels = (self._front or self._detectors[0]).get_input_tensor()
+        pixels = (self._front or self._detectors[0]).get_input_tensor()
         for model, request in zip(detectors, self._detectors, strict=True):
             for port in model.inputs:
-                shared = self._front.get_tensor(port.any_name) if self._front else self._pixels
+                shared = self._front.get_tensor(port.any_name) if self._front else pixels
                 request.set_tensor(port, shared)
+        self._square, self._crop = pixels.data, self._features.get_input_tensor().data
 
     def detect(self, square_bgr: np.ndarray, parallel: bool = True) -> list[np.ndarray]:
-        self._pixels.data[:] = square_bgr
+        self._square[:] = square_bgr
         if self._front:
             self._front.infer(share_outputs=True)
         here = 1 if parallel else len(self._detectors)
@@ -93,5 +97,8 @@ class _Runner:
         return [request.get_output_tensor().data.copy() for request in self._detectors]
 
     def describe(self, crops_bgr: np.ndarray) -> np.ndarray:
-        rows = [self._features.infer(crop[None], share_inputs=True)[0] for crop in crops_bgr]
+        rows = []
+        for crop in crops_bgr:
+            self._crop[0] = crop  # cheaper than to have OpenVINO wrap each in a tensor
+            rows.append(self._features.infer()[0])
         return np.concatenate(rows)

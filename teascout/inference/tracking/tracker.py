@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, Generic
 
 import cv2
@@ -32,6 +33,10 @@ class Tracker(Generic[Shot]):
         self._tracks: list[Track[Shot]] = []
         self._size = np.zeros(2)  # width and height
         self._odometer: Odometer | None = None
+
+    @property
+    def tracks(self) -> list[Track[Shot]]:
+        return self._tracks
 
     def update(
         self,
@@ -70,6 +75,10 @@ class Tracker(Generic[Shot]):
             track.looks = []
         return settled
 
+    def best_shots(self) -> set[Shot]:
+        """The frames from which the leaves that still wait would be logged now."""
+        return {track.looks[0].shot for track in self._tracks if track.looks}
+
     def remembered(self, time_s: float) -> dict[str, Any] | None:
         """The scene and its logged leaves, as JSON values, for `restore` after a restart."""
         if self._odometer is None:
@@ -107,8 +116,8 @@ class Tracker(Generic[Shot]):
             track.box_xyxy = box
         beyond = size * _KEPT_BEYOND_VIEW
         near = intersections(self._boxes(), np.array([[*-beyond, *size + beyond]]))[:, 0] > 0
-        ended = [track for track, kept in zip(self._tracks, near, strict=True) if not kept]
-        self._tracks = [track for track in self._tracks if track not in ended]
+        ended = list(compress(self._tracks, ~near))
+        self._tracks = list(compress(self._tracks, near))
         return ended
 
     def _match(self, boxes_xyxy: np.ndarray) -> list[Track[Shot]]:
@@ -125,11 +134,13 @@ class Tracker(Generic[Shot]):
         for track, visible in zip(self._tracks, in_view.tolist(), strict=True):
             track.missed += visible
         owners: dict[int, Track[Shot]] = {}
-        for pair in np.argsort(-overlaps[rows, columns], kind="stable"):
-            track = self._tracks[columns[pair]]
-            if rows[pair] not in owners and track not in owners.values():
-                owners[rows[pair]] = track
-                track.box_xyxy, track.missed = seen[rows[pair]], 0
+        taken = set()
+        order = np.argsort(-overlaps[rows, columns], kind="stable")
+        for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+            if row not in owners and column not in taken:
+                taken.add(column)
+                owners[row] = track = self._tracks[column]
+                track.box_xyxy, track.missed = seen[row], 0
         for index, box in enumerate(seen):
             if index not in owners:
                 owners[index] = Track(box)
