@@ -3,18 +3,20 @@
 import hashlib
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from teascout.core.errors import ImageError
-from teascout.core.images import PHOTO_SUFFIXES, find_files, read_bgr
+from teascout.core.images import read_bgr
 from teascout.core.results import Result
-from teascout.core.video import VIDEO_SUFFIXES, read_video
+from teascout.core.video import find_media, is_video, read_video
 from teascout.inference.scout import Scout
 from teascout.survey.captures import Capture, photo_capture, video_captures
 from teascout.survey.ground import judge_from
 from teascout.survey.rows import Entry
+from teascout.survey.schema import CROPS_FOLDER, LOG_FILE
 
 _FINGERPRINT_BYTES = 1 << 20
 
@@ -48,24 +50,41 @@ class _Job:
     capture: Capture | None = None  # likewise
 
 
-def media_files(paths: Iterable[Path], leave_out: Iterable[Path | None] = ()) -> list[Path]:
+def media_files(paths: Iterable[Path], marked: Path | None = None) -> list[Path]:
     """Named files as they are, and the photos and videos in named folders; each once.
 
-    `leave_out` names folders of teascout's own output, which may lie inside a scanned one.
+    A folder's list leaves out teascout's own output below it: logs' pictures, and `marked`.
     """
-    own = [folder.resolve() for folder in leave_out if folder]
     found: dict[Path, Path] = {}
     for path in paths:
         inside = [path]
         if path.is_dir():
-            root = path.resolve()
-            skip = [path / folder.relative_to(root) for folder in own if root in folder.parents]
-            media = find_files(path, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
-            inside = [file for file in media if not any(map(file.is_relative_to, skip))]
+            inside = without_own(find_media(path), path, marked)
         if not inside:
             raise ImageError(f"{path} holds no photos or videos")
         found |= {file.absolute(): file for file in inside}
     return list(found.values())
+
+
+def without_own(
+    files: Iterable[Path], asked: Path | None = None, marked: Path | None = None
+) -> list[Path]:
+    """Less the pictures that any log keeps and the copies in `marked`: their leaves are not new.
+
+    Such a folder stays if it is, or holds, the one that was `asked` for by name.
+    """
+    named, copies = asked and asked.resolve(), marked and marked.resolve()
+
+    @cache
+    def holds_own(folder: Path) -> bool:
+        place = folder.resolve()
+        return any(
+            above == copies or (above.name == CROPS_FOLDER and above.with_name(LOG_FILE).exists())
+            for above in (place, *place.parents)
+            if not (named and named.is_relative_to(above))
+        )
+
+    return [file for file in files if not holds_own(file.parent)]
 
 
 def judge_files(
@@ -104,7 +123,7 @@ def judge_files(
 def _jobs_of(path: Path, logged_frames: Callable[[str], Container[int]] | None) -> Iterator[_Job]:
     mark = fingerprint(path) if logged_frames else None
     done = logged_frames(mark) if logged_frames and mark else ()
-    if path.suffix.lower() in VIDEO_SUFFIXES:
+    if is_video(path):
         capture_at = video_captures(path)
         for frame, (offset_s, image) in enumerate(read_video(path)):
             if frame not in done:

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -11,15 +11,18 @@ def command(
         Path | None, typer.Argument(help="A folder of photos. Default: the simulated row.")
     ] = None,
     count: Annotated[int, typer.Option(min=1, max=500, help="Pictures to use, at most.")] = 60,
-    output_format: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    output_format: options.TableOrJson = "table",
     model: options.Model = None,
-    data_dir: Annotated[Path | None, typer.Option(help="Use this folder's active model.")] = None,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Use this folder's active model."),
+    ] = None,
     backend: Annotated[
-        Literal["tensorrt", "openvino", "onnxruntime"] | None,
+        options.BackendName | None,
         typer.Option(help="Default: each that is installed."),
     ] = None,
     precision: Annotated[
-        Literal["int8", "fp16", "fp32"] | None,
+        options.PrecisionName | None,
         typer.Option(help="Default: each that the bundle allows."),
     ] = None,
 ) -> None:

@@ -38,24 +38,28 @@ def command(
     from teascout.core.errors import ImageError
     from teascout.core.progress import say, track
     from teascout.core.results import Result
+    from teascout.core.video import is_video
     from teascout.edge.annotations import Annotator
     from teascout.edge.files import judge_files, media_files
     from teascout.inference.models import resolve_model
     from teascout.inference.scout import Scout
     from teascout.survey.log import LogWriter
 
-    files = media_files(paths, leave_out=[annotate, data_dir])
+    files = media_files(paths, marked=annotate)
     annotator = Annotator(annotate, files) if annotate else None
     scout = Scout(resolve_model(model, data_dir), backend, precision, lanes=None)
-    skipped, judged_files = set(), set()
+    skipped, judged_files = 0, set()
 
     def results(log: LogWriter | None) -> Iterator[Result]:
-        # On a terminal the results themselves show the progress.
-        queue = files if sys.stdout.isatty() else track(files, "scanning")
-        for judged in judge_files(scout, queue, log.logged_frames if log else None, distance):
+        nonlocal skipped
+        pictures = judge_files(scout, files, log.logged_frames if log else None, distance)
+        if not sys.stdout.isatty():  # on a terminal the results themselves show the progress
+            total = None if any(map(is_video, files)) else len(files)
+            pictures = track(pictures, "scanning", total)
+        for judged in pictures:
             if isinstance(judged, ImageError):
                 say(f"skipped {judged}")
-                skipped.add(judged)
+                skipped += 1
                 continue
             judged_files.add(judged.path)
             if log:
@@ -66,6 +70,6 @@ def command(
 
     with LogWriter(data_dir) if data_dir else nullcontext() as log:
         print_results(results(log), output_format)
-    if (known := len(files) - len(judged_files) - len(skipped)) > 0:
+    if (known := len(files) - len(judged_files) - skipped) > 0:
         say(f"{known} of {len(files)} files were already in the log; see `teascout log`")
     raise typer.Exit(1 if skipped else 0)

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import pytest
+
+from teascout.edge.files import media_files, without_own
+
+USERS = ["a.jpg", "crops/b.jpg", "unit/c.jpg", "unit/incoming/d.mp4"]
+LOGGED = ["unit/crops/2027-01-02/09/e.jpg", "unit/crops/frames/run/1.jpg"]
+MARKED = ["marked/a.jpg"]
+
+
+@pytest.fixture(autouse=True)
+def card(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for path in map(Path, [*USERS, *LOGGED, *MARKED, "unit/log.sqlite"]):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+
+
+@pytest.mark.parametrize(
+    "asked, expected",
+    [
+        (".", USERS),
+        ("unit", USERS[2:]),
+        ("unit/incoming", USERS[3:]),
+        ("unit/crops", LOGGED),
+        ("marked", MARKED),
+        (LOGGED[0], LOGGED[:1]),
+    ],
+)
+def test_own_output_is_left_out_unless_it_is_asked_for(asked, expected, tmp_path):
+    assert media_files([Path(asked)], tmp_path / "marked") == list(map(Path, expected))
+
+
+def test_a_watched_folder_never_gives_a_logs_pictures():
+    assert without_own(map(Path, USERS + LOGGED)) == list(map(Path, USERS))
