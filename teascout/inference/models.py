@@ -53,12 +53,6 @@ def active_id(data_dir: Path) -> str | None:
     return read_state(data_dir).active
 
 
-def open_active(data_dir: Path) -> Bundle:
-    """The active model, or BundleError if it is damaged."""
-    active = active_id(data_dir)
-    return Bundle.open(stored_path(data_dir, active) if active else STARTER)
-
-
 def resolve_model(model: Path | None, data_dir: Path | None) -> Bundle:
     """The one asked for, else the data directory's newest sound one, else the starter."""
     if model is None and data_dir is not None:

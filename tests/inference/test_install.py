@@ -191,7 +191,7 @@ def test_a_kill_at_each_step_of_an_install_leaves_a_working_model(old, new, tmp_
             if (status := int(installs.stdout.readline())) == 0:
                 break
             assert status == -9
-            scout = Scout(models.open_active(device))
+            scout = Scout(models.stored_path(device, models.active_id(device)))
             assert len(scout(image).leaves) == (cells < 2).sum()
             left_active.append(scout.bundle.id)
             install(source, device)

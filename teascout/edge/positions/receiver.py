@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from teascout.core.geo import moved
 from teascout.edge.positions.base import PositionError, Positions
+from teascout.survey.clock import uptime_s
 
 Reading = TypeVar("Reading")
 
@@ -22,12 +23,8 @@ _RETRY_S = 1.0
 _EARLIEST_UTC_S = 1_735_689_600  # 2025: after a week rollover, an old receiver is 19 years behind
 
 
-def uptime_s() -> float:
-    """Unlike time.monotonic() it runs during a suspend, so a fix from before one is old."""
-    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
-
-
 def as_uptime(monotonic_s: float) -> float:
+    """Unlike time.monotonic(), uptime runs during a suspend, so a fix from before one is old."""
     return monotonic_s + uptime_s() - time.monotonic()
 
 

@@ -1,18 +1,14 @@
 """What every source gives the daemon."""
 
-import time
 from abc import ABC, abstractmethod
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
 from teascout.core.errors import TeascoutError
-
-if TYPE_CHECKING:
-    from teascout.core.simulator import KnownLeaf
 
 State = Literal["closed", "connecting", "ok", "lost", "stalled", "frozen", "stuck", "ended"]
 Item = TypeVar("Item")
@@ -27,9 +23,6 @@ class Frame:
     image_bgr: np.ndarray
     number: int  # rises by more than one across dropped frames
     monotonic_s: float  # of capture, by time.monotonic()
-    wall_s: float  # of capture, by time.time()
-    after_break: bool  # the first since opening, a fault or a change of size
-    known_leaves: "list[KnownLeaf]" = field(default_factory=list)  # the simulator's
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,6 @@ class Health:
 class SourceEvent:
     kind: Literal["lost", "stalled", "frozen", "stuck", "recovered", "resized", "unreadable"]
     detail: str
-    wall_s: float = field(default_factory=time.time)
 
 
 class Source(ABC, Generic[Item]):

@@ -5,16 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from teascout.edge.sources.base import Frame, FrameSource, Health, SourceEvent
 from teascout.edge.sources.passwords import without_passwords
-
-if TYPE_CHECKING:
-    from teascout.core.simulator import KnownLeaf
 
 Trouble = Literal["lost", "stalled", "frozen", "stuck"]
 
@@ -36,7 +33,6 @@ class Patience:
 class Picture:
     image_bgr: np.ndarray
     age_s: float = 0.0  # since capture, as far as the camera says
-    known_leaves: "list[KnownLeaf]" = field(default_factory=list)
 
 
 # Connects, yields pictures, and lets go when closed. It gives up after so many silent seconds.
@@ -140,7 +136,6 @@ class LiveSource(FrameSource):
     def _drain(self, opening: object) -> None:
         """One connection, until the source is closed or the camera fails."""
         first_s = changed_s = None
-        after_break = True
         with closing(self._camera(self._patience.stall_s)) as pictures:
             for picture in pictures:
                 self._heard_s = now_s = time.monotonic()
@@ -152,8 +147,8 @@ class LiveSource(FrameSource):
                 if now_s - first_s < self._settle_s:
                     continue
                 if self._may_repeat or self._is_new(picture.image_bgr):
-                    self._offer(opening, picture, now_s, after_break)
-                    changed_s, after_break = now_s, False
+                    self._offer(opening, picture.image_bgr, now_s - picture.age_s)
+                    changed_s = now_s
                 elif now_s - changed_s > self._patience.frozen_s:
                     raise CameraFault("frozen", "the camera repeats an old picture")
         raise CameraFault("lost", "the stream ended")
@@ -166,8 +161,7 @@ class LiveSource(FrameSource):
         self._seen.append(digest)
         return True
 
-    def _offer(self, opening: object, picture: Picture, now_s: float, after_break: bool) -> None:
-        image, age_s = picture.image_bgr, picture.age_s
+    def _offer(self, opening: object, image: np.ndarray, captured_s: float) -> None:
         with self._changed:
             if self._opening is not opening:
                 return
@@ -175,15 +169,8 @@ class LiveSource(FrameSource):
                 self._events.append(SourceEvent("recovered", f"it had been {self._trouble}"))
             if self._shape not in (None, image.shape):
                 self._events.append(SourceEvent("resized", "now {1} x {0}".format(*image.shape)))
-                after_break = True
             number, unread = self._health.frames, self._newest
-            frame = Frame(
-                image, number, now_s - age_s, time.time() - age_s, after_break, picture.known_leaves
-            )
-            # The reader must learn of a break even if the frame that followed it is dropped.
-            self._newest = (
-                replace(frame, after_break=True) if unread and unread.after_break else frame
-            )
+            self._newest = Frame(image, number, captured_s)
             self._shape, self._trouble = image.shape, None
             dropped = self._health.dropped + (unread is not None)
             self._update(state="ok", detail="", frames=number + 1, dropped=dropped)

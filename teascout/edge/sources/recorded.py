@@ -20,12 +20,11 @@ class VideoFile(FrameSource):
         super().__init__(str(path))
         self.path = path
         self._frames: Iterator[tuple[float, np.ndarray]] | None = None
-        self._began = (0.0, 0.0)
-        self._shape: tuple[int, ...] | None = None
+        self._began_s = 0.0
 
     def open(self) -> None:
         if self._frames is None:
-            self._frames, self._began = read_video(self.path), (time.monotonic(), time.time())
+            self._frames, self._began_s = read_video(self.path), time.monotonic()
         self._update(state="ok")
 
     def read(self, timeout_s: float) -> Frame | None:
@@ -36,9 +35,8 @@ class VideoFile(FrameSource):
             self._update(state="ended")
             return None
         (at_s, image), number = found, self._health.frames
-        after_break, self._shape = image.shape != self._shape, image.shape
         self._update(frames=number + 1)
-        return Frame(image, number, self._began[0] + at_s, self._began[1] + at_s, after_break)
+        return Frame(image, number, self._began_s + at_s)
 
     def close(self) -> None:
         self._update(state="closed")

@@ -59,7 +59,7 @@ class SimulatedCamera:
         while True:
             now_s = time.monotonic()
             view = self.view_at(now_s - self._began_s)
-            yield Picture(view.image_bgr, time.monotonic() - now_s, view.leaves)
+            yield Picture(view.image_bgr, time.monotonic() - now_s)
             time.sleep(max(0, now_s + period_s - time.monotonic()))
 
     def view_at(self, time_s: float) -> View:

@@ -41,7 +41,7 @@ def test_a_usb_camera_is_awaited_unplugged_and_plugged_in_again(tmp_path, monkey
         for _ in range(2):
             device.touch()
             frame = next_frame(source)
-            assert frame.after_break and frame.image_bgr.shape == (120, 160, 3)
+            assert frame.image_bgr.shape == (120, 160, 3)
             assert_red(frame.image_bgr)
             device.unlink()
             until(lambda: source.health().state == "lost")

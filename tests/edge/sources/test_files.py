@@ -27,7 +27,6 @@ def test_a_video_loses_no_frame_and_keeps_its_own_time(tmp_path):
         frames = list(iter(lambda: source.read(0), None))
         assert (source.live, source.health().state) == (False, "ended")
     assert [frame.number for frame in frames] == list(range(12))
-    assert [frame.after_break for frame in frames] == [True] + [False] * 11
     assert np.diff([frame.monotonic_s for frame in frames]) == pytest.approx(0.1)
     assert_red(frames[-1].image_bgr)
 

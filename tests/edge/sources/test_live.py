@@ -49,23 +49,21 @@ def endless(picture):
     return camera
 
 
-def test_a_slow_reader_gets_the_newest_frame_and_still_learns_of_the_break(rig):
+def test_a_slow_reader_gets_the_newest_frame(rig):
     camera, source = rig
     pictures = [noise() for _ in range(5)]
     camera.show(*pictures)
     until(lambda: source.health().frames == 5)
     frame = source.read(0)
     assert frame.image_bgr is pictures[-1]
-    assert (frame.number, frame.after_break, source.health().dropped) == (4, True, 4)
+    assert (frame.number, source.health().dropped) == (4, 4)
     assert source.read(0) is None
-    camera.show(noise())
-    assert not next_frame(source).after_break
 
 
 def test_a_lasting_fault_is_told_once_and_without_its_password(rig):
     camera, source = rig
     camera.show(*[OSError("no route to rtsp://me:hunter2@cam/1")] * 3, noise())
-    assert next_frame(source).after_break
+    next_frame(source)
     events = source.events()
     assert [each.kind for each in events] == ["lost", "recovered"]
     assert events[0].detail == "no route to rtsp://***@cam/1"
@@ -81,12 +79,12 @@ def test_a_fault_still_shows_between_bursts():
     assert (source.health().state, source.health().detail) == ("lost", "unplugged")
 
 
-def test_a_change_of_size_is_a_break(rig):
+def test_a_change_of_size_is_told(rig):
     camera, source = rig
     camera.show(noise())
     next_frame(source)
     camera.show(noise(128, 96))
-    assert next_frame(source).after_break
+    next_frame(source)
     assert event(source, "resized").detail == "now 128 x 96"
 
 
@@ -94,7 +92,7 @@ def test_a_late_picture_has_its_capture_time_and_a_very_late_one_is_a_stall(rig)
     camera, source = rig
     camera.show(Picture(noise(), age_s=30))
     frame = next_frame(source)
-    assert frame.monotonic_s <= time.monotonic() - 30 and frame.wall_s <= time.time() - 30
+    assert frame.monotonic_s <= time.monotonic() - 30
     camera.show(Picture(noise(), age_s=61))
     assert "late" in event(source, "stalled").detail
     assert source.read(0) is None
@@ -141,7 +139,7 @@ def test_each_burst_begins_with_a_fresh_frame_and_closing_wakes_a_reader():
         with source:
             assert wake.wait(60)
             frame = source.read(0)
-            assert frame.after_break and frame.monotonic_s >= began_s
+            assert frame.monotonic_s >= began_s
         assert source.read(3600) is None
         assert source.health().state == "closed"
     assert source.health().reconnects == 0

@@ -29,7 +29,7 @@ def test_a_server_that_freezes_restarts_and_changes_size_is_followed(server, cap
         assert source.health().state == "stalled"
         source.read(0)
         server.thaw()
-        assert next_frame(source).after_break
+        next_frame(source)
 
         server.stop()
         until(lambda: source.health().state == "lost")
@@ -37,7 +37,7 @@ def test_a_server_that_freezes_restarts_and_changes_size_is_followed(server, cap
         server.picture = lambda _: card()
         server.start()
         frame = next_frame(source)
-        assert frame.after_break and frame.image_bgr.shape == (240, 320, 3)
+        assert frame.image_bgr.shape == (240, 320, 3)
         assert_red(frame.image_bgr)
         events = source.events()
     assert {"stalled", "lost", "recovered", "resized"} <= {each.kind for each in events}

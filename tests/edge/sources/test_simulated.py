@@ -13,8 +13,7 @@ def view(options, time_s):
 
 
 def ids(options):
-    with open_source(f"sim:{options}") as source:
-        return {leaf.id for leaf in next_frame(source).known_leaves}
+    return {leaf.id for leaf in view(options, 0).leaves}
 
 
 def test_a_restart_meets_new_leaves_unless_the_camera_is_still():
