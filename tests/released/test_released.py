@@ -1,0 +1,73 @@
+"""What a release stored opens, whole, today.
+
+Each zip was written by the release that it is named after, and is never made again. It holds
+`device/`, a data directory with an installed bundle that has every kind of file and head;
+`stick/`, its archive; `photo.jpg`; and what `scan` and `log` printed then. The bundle's few weights
+were set to name green and red squares.
+"""
+
+import json
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from teascout import Scout
+from teascout.core.bundle import Bundle
+from teascout.inference.install import install
+from teascout.inference.models import active_id, resolve_model, stored_path
+from teascout.survey.merge import merge
+from teascout.survey.reading import leaf_records
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+def stored(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    return tmp_path
+
+
+def printed(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def test_the_installed_bundle_keeps_its_id_and_installs_elsewhere(stored):
+    then = printed(stored / "log.jsonl")[0]["model"]
+    assert resolve_model(None, stored / "device").id == active_id(stored / "device") == then
+    bundle, choice = install(stored_path(stored / "device", then), stored / "another")
+    assert (bundle.id, choice.notes) == (then, ())
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+@pytest.mark.parametrize("backend", ["openvino", "onnxruntime"])
+def test_the_bundle_finds_the_same_leaves(stored, backend, precision):
+    pytest.importorskip(f"teascout.inference.backends.{backend}")
+    scout = Scout(resolve_model(None, stored / "device"), backend, precision)
+    (then,) = printed(stored / "scan.jsonl")
+    now = scout(stored / "photo.jpg").record()
+    assert {leaf["label"] for leaf in then["leaves"]} == {"healthy", "rust"}
+    assert by_square(now) == by_square(then)
+
+
+def by_square(record):
+    return sorted(([round(side / 48) for side in f["box"]], f["label"]) for f in record["leaves"])
+
+
+def test_training_reads_the_bundles_recipe(stored):
+    from teascout.training.stages import recipe_of
+
+    (path,) = stored.glob("device/models/*.zip")
+    assert recipe_of(Bundle.open(path)).preset == "field"
+
+
+@pytest.mark.parametrize("source", [None, "device", "stick"])
+def test_the_log_and_its_archive_give_the_same_records(stored, source):
+    data_dir = stored / ("office" if source else "device")
+    if source:
+        list(merge([stored / source], data_dir))
+    pairs = list(zip(printed(stored / "log.jsonl"), leaf_records(data_dir), strict=True))
+    assert pairs
+    for then, now in pairs:
+        assert datetime.fromisoformat(now["time"]) == datetime.fromisoformat(then.pop("time"))
+        assert then.items() <= now.items()
+        assert (data_dir / now["crop"]).stat().st_size
