@@ -5,18 +5,20 @@ from typing import Annotated, Literal
 
 import typer
 
+BackendName = Literal["tensorrt", "openvino", "onnxruntime"]
+PrecisionName = Literal["int8", "fp16", "fp32"]
+
 Model = Annotated[
     Path | None,
     typer.Option(help="A bundle. Default: the data directory's active one, else the starter."),
 ]
-Backend = Annotated[
-    Literal["tensorrt", "openvino", "onnxruntime"] | None,
-    typer.Option(help="Default: the fastest that works here."),
-]
+Backend = Annotated[BackendName | None, typer.Option(help="Default: the fastest that works here.")]
 Precision = Annotated[
-    Literal["int8", "fp16", "fp32"] | None,
-    typer.Option(help="Default: the fastest that the bundle allows."),
+    PrecisionName | None, typer.Option(help="Default: the fastest that the bundle allows.")
 ]
-Format = Annotated[Literal["table", "jsonl", "csv", "geojson"], typer.Option("--format")]
+Format = Annotated[
+    Literal["table", "jsonl", "csv", "geojson"], typer.Option("--format", help="How to print it.")
+]
+TableOrJson = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print it.")]
 DataDir = Annotated[Path, typer.Option(help="The folder that holds the log.")]
 Data = Annotated[Path, typer.Argument(help="A labelled data set: its folder, or its YAML file.")]

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from teascout.core.errors import BundleError
 from teascout.core.files import write_atomically
 from teascout.core.manifest import FORMAT, Manifest
+from teascout.core.settings import explained
 
 STARTER = Path(__file__).parents[1] / "starter"
 MANIFEST = "manifest.json"
@@ -163,9 +164,7 @@ def _parsed(content: bytes, file: Path) -> Manifest:
             raise BundleError(f"{file} is in a newer format than this teascout; upgrade teascout")
         return Manifest.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise BundleError(": ".join(filter(None, [str(file), where, first["msg"]]))) from error
+        raise BundleError(f"{file}: {explained(error)}") from error
     except (ValueError, KeyError, TypeError) as error:
         raise BundleError(f"{file} is damaged; copy the bundle again") from error
 

@@ -2,7 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
@@ -12,13 +15,26 @@ def say(message: str) -> None:
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    """Yield `items`, under a bar when a person is watching."""
-    if not sys.stderr.isatty():
+    """Yield `items`, under a bar when a person is watching. With no total, it shows a count."""
+    if not sys.stderr.isatty():  # and rich, which is slow to load, is left alone
         yield from items
         return
-    from rich.console import Console
-    from rich.progress import Progress
+    with progress_bars() as bars:
+        yield from bars.track(items, total=total, description=description)
 
-    console = Console(stderr=True, markup=False)
-    with Progress(console=console, transient=True, redirect_stdout=False) as bar:
-        yield from bar.track(items, total=total, description=description)
+
+def progress_bars() -> "Progress":
+    """They show on a terminal only, and vanish at the end."""
+    from rich import console, progress
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True, markup=False),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )

@@ -20,6 +20,7 @@ from teascout.core.preprocess import leaf_crops
 from teascout.core.progress import say, track
 from teascout.core.prototypes import Prototypes
 from teascout.core.results import HEALTHY
+from teascout.core.settings import explained
 from teascout.export.foreign_graphs import (
     Detector,
     FeatureExtractor,
@@ -134,8 +135,7 @@ def bundle_of_networks(
         refitted = [refit_detector(detector) for detector in given]
         manifest = _manifest(name, given, refitted, classifier)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise BundleError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise BundleError(explained(error)) from error
     graphs = {spec.graph: own.graph for spec, own in zip(manifest.detectors, refitted, strict=True)}
     card = _card(manifest, given, classifier)
     return with_cases(Bundle.of(manifest, graphs | classifier.contents | {CARD: card.encode()}))

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -13,7 +13,7 @@ def command(
     source: Annotated[str | None, typer.Option(help="Take a picture from this camera.")] = None,
     data_dir: Annotated[Path | None, typer.Option(help="The folder that holds the log.")] = None,
     model: options.Model = None,
-    output_format: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    output_format: options.TableOrJson = "table",
 ) -> None:
     """Say what is missing on this machine, and how to fix it.
 

@@ -3,9 +3,10 @@ from typing import Annotated
 
 import typer
 
-DataDir = Annotated[
-    Path | None, typer.Option(help="The device's data directory. Default: that of `run`.")
-]
+_DATA_DIR = "The device's data directory. Default: that of `run`."
+DataDir = Annotated[Path | None, typer.Option(file_okay=False, help=_DATA_DIR)]
+# A misspelt folder would read as a device that has only the starter.
+KnownDataDir = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help=_DATA_DIR)]
 
 command = typer.Typer(
     help="Install, list and roll back a device's models.\n\n"
@@ -30,7 +31,7 @@ def install(
 
 
 @command.command("list")
-def list_(data_dir: DataDir = None) -> None:
+def list_(data_dir: KnownDataDir = None) -> None:
     """Show the active model, those that a rollback returns to, and those rolled back.
 
     Example: teascout model list
@@ -44,7 +45,7 @@ def list_(data_dir: DataDir = None) -> None:
 
 
 @command.command()
-def rollback(data_dir: DataDir = None) -> None:
+def rollback(data_dir: KnownDataDir = None) -> None:
     """Remove the active model, and return to the one before it.
 
     Example: teascout model rollback

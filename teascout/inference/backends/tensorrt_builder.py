@@ -6,7 +6,6 @@ same interface under another name.
 """
 
 import hashlib
-import sys
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -16,7 +15,7 @@ from typing import Any
 
 from teascout.core.errors import BackendError
 from teascout.core.files import cache_dir, write_atomically
-from teascout.core.progress import say
+from teascout.core.progress import progress_bars, say
 
 _RECIPE = 1  # raise it when the same graph would give another engine
 _WORKSPACE_BYTES = 1 << 30  # a Jetson's GPU shares as little as 4 GB with everything else
@@ -113,15 +112,7 @@ def failure(trt: Any, action: str) -> BackendError:
 
 def _build_watched(trt: Any, builder: Any, network: Any, config: Any) -> Any:
     """Build under progress bars, on a thread: in a callback, TensorRT would swallow Ctrl-C."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    bars = Progress(
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
-    )
+    bars = progress_bars()
     abandoned = Event()
     phases = {}
 
