@@ -4,10 +4,10 @@ import errno
 import os
 from pathlib import Path
 
-from teascout.core.errors import TeascoutError
+from teascout.core.errors import ONNXRUNTIME_FIX, TeascoutError
 
 _EXTRAS = {
-    "cpu": {"cv2", "onnxruntime", "matplotlib"},
+    "cpu": {"cv2", "matplotlib"},
     "train": {"torch", "torchvision", "timm", "sklearn", "onnxscript", "transformers"},
     "drone": {"pymavlink", "serial"},
     "parquet": {"pyarrow"},
@@ -54,6 +54,8 @@ def _of_library(error: ImportError) -> str | None:
     library = (error.name or "").partition(".")[0]
     if library == "teascout":
         return None
+    if library == "onnxruntime" and isinstance(error, ModuleNotFoundError):
+        return f"this needs onnxruntime; {ONNXRUNTIME_FIX}"
     extra = next((name for name, libraries in _EXTRAS.items() if library in libraries), None)
     if not (extra and isinstance(error, ModuleNotFoundError)):
         return f"a library does not load ({' '.join(str(error).split())}); run `teascout doctor`"

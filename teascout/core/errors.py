@@ -1,5 +1,7 @@
 """Failures that a user can mend. The command line prints each as one sentence."""
 
+ONNXRUNTIME_FIX = "pip install onnxruntime, or use Python 3.14 if it has no wheel for yours"
+
 
 class TeascoutError(Exception):
     """An expected failure; the message names the cause and, where there is one, the fix."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from teascout.core.errors import BackendError, TeascoutError
+from teascout.core.errors import ONNXRUNTIME_FIX, BackendError, TeascoutError
 from teascout.edge.doctor.findings import Finding
 
 ROOT = Path("/")
@@ -26,7 +26,7 @@ def software_checks() -> dict[str, Callable[[], Finding]]:
         "OpenCV": partial(_opencv, jetson),
         "CUDA": partial(_cuda, jetson),
         "TensorRT": partial(_tensorrt, jetson),
-        "ONNX Runtime": partial(_onnxruntime, jetson),
+        "ONNX Runtime": _onnxruntime,
         "GStreamer": partial(_gstreamer, jetson),
     }
 
@@ -113,12 +113,11 @@ def _tensorrt(jetson: bool) -> Finding:
         return Finding("warning", str(error), "install TensorRT 10.3 or later")
 
 
-def _onnxruntime(jetson: bool) -> Finding:
+def _onnxruntime() -> Finding:
     try:
         from teascout.inference.backends.onnxruntime import onnxruntime
     except ImportError as error:
-        extra = "jetson" if jetson else "cpu"
-        return Finding("failed", str(error), f"install teascout's [{extra}] extra")
+        return Finding("failed", str(error), ONNXRUNTIME_FIX)
     return Finding("ok", onnxruntime.__version__)
 
 
