@@ -1,14 +1,14 @@
 """A bundle's accuracy on labelled photos."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from teascout.calibration.observe import Observation, observe, with_thresholds
-from teascout.core.dataset import LabelledPhoto
+from teascout.core.dataset import Dataset, LabelledPhoto
+from teascout.core.errors import DatasetError
 from teascout.core.leaf_score import Outcome, leaf_score
 from teascout.core.manifest import Manifest
 from teascout.core.metrics import COCO_IOUS, Found, precision_curves
@@ -22,6 +22,7 @@ MISSED, UNBOXED = "(missed)", "(unboxed)"
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
+    about: dict[str, str]  # the model's id and its backend
     manifest: Manifest
     names: Sequence[str]  # the data's classes, which need not be the bundle's
     outcomes: dict[LabelledPhoto, list[Outcome]]
@@ -30,6 +31,19 @@ class Evaluation:
     @property
     def flat(self) -> list[Outcome]:
         return [outcome for outcomes in self.outcomes.values() for outcome in outcomes]
+
+    @property
+    def scenes(self) -> int:
+        return len({photo.scene for photo in self.outcomes})
+
+    def only(self, classes: Collection[str]) -> "Evaluation":
+        """Without the labelled leaves of other classes, or the photos that have only those."""
+        outcomes = {
+            photo: [o for o in outcomes if o.truth is None or o.truth in classes]
+            for photo, outcomes in self.outcomes.items()
+            if not len(photo.classes) or any(self.names[k] in classes for k in photo.classes)
+        }
+        return replace(self, outcomes=outcomes)
 
     def figures(self) -> dict[str, Any]:
         flat, healthy = self.flat, self.manifest.healthy
@@ -43,37 +57,36 @@ class Evaluation:
                 "recall": right / len(own),
                 "precision": right / max(1, right + sum(o.wrong(healthy) for o in named)),
                 "ap50": float(curves[0].mean()),
+                "known": name in self.manifest.classes,
+                "called_healthy": sum(bool(o.leaf and o.leaf.label == healthy) for o in own),
             }
         return {
+            **self.about,
             **asdict(leaf_score(flat, healthy)),
             "map50": float(np.mean([curves[0] for curves in self.curves.values()])),
             "map50_95": float(np.mean(list(self.curves.values()))),
-            "scenes": len({photo.scene for photo in self.outcomes}),
-            "intervals": self.intervals(),
+            "scenes": self.scenes,
+            "intervals": {name: interval(draws) for name, draws in self.resampled().items()},
             "by_class": by_class,
         }
 
-    def intervals(self) -> dict[str, list[float]]:
-        """95% intervals from resampling whole scenes: photos of one scene are not independent."""
-        scenes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3))
+    def resampled(self) -> dict[str, np.ndarray]:
+        """Figures over draws of whole scenes: photos of one scene are not independent."""
+        healthy = self.manifest.healthy
+        scenes = {photo.scene: np.zeros(3) for photo in self.outcomes}
         for photo, outcomes in self.outcomes.items():
             for o in outcomes:
-                scenes[photo.scene] += (
-                    o.truth is not None,
-                    o.right,
-                    o.wrong(self.manifest.healthy),
-                )
+                scenes[photo.scene] += (o.truth is not None, o.right, o.wrong(healthy))
         if len(scenes) < 2:
             return {}
         counts = np.array(list(scenes.values()))
         draws = np.random.default_rng(0).integers(len(counts), size=(RESAMPLES, len(counts)))
         labelled, right, wrong = counts[draws].sum(1).T
-        resampled = {
+        return {
             "recall": right / np.maximum(labelled, 1),
             "precision": right / np.maximum(right + wrong, 1),
             "f1": 2 * right / np.maximum(labelled + right + wrong, 1),
         }
-        return {name: np.quantile(v, (0.025, 0.975)).tolist() for name, v in resampled.items()}
 
     def confusion(self) -> tuple[list[str], list[str], np.ndarray]:
         """Row names (the truth), column names (the answer) and counts."""
@@ -83,6 +96,20 @@ class Evaluation:
             answer = outcome.leaf.label if outcome.leaf else MISSED
             counts[rows.index(outcome.truth or UNBOXED), columns.index(answer)] += 1
         return rows, columns, counts
+
+
+def interval(draws: np.ndarray) -> list[float]:
+    """At 95%."""
+    return np.quantile(draws, (0.025, 0.975)).tolist()
+
+
+def held_out(dataset: Dataset, split: str | None) -> tuple[str, list[LabelledPhoto]]:
+    """The split that is asked for, else test, else val."""
+    split = split or ("test" if "test" in dataset.splits else "val")
+    photos = dataset.split(split)
+    if not any(len(photo.classes) for photo in photos):
+        raise DatasetError(f"{dataset.root} has no labelled leaf in {split}; try another --split")
+    return split, photos
 
 
 def evaluate(scout: Scout, photos: Sequence[LabelledPhoto], names: Sequence[str]) -> Evaluation:
@@ -96,7 +123,8 @@ def evaluate(scout: Scout, photos: Sequence[LabelledPhoto], names: Sequence[str]
     found, truths = [_ranked(one, manifest, names) for one in seen], [one.truth for one in seen]
     by_iou = [precision_curves(found, truths, iou) for iou in COCO_IOUS]
     curves = {names[label]: np.stack([at[label] for at in by_iou]) for label in by_iou[0]}
-    return Evaluation(manifest, names, outcomes, curves)
+    about = {"model": scout.bundle.id, "backend": str(scout.choice)}
+    return Evaluation(about, manifest, names, outcomes, curves)
 
 
 def _ranked(one: Observation, manifest: Manifest, names: Sequence[str]) -> Found:

@@ -4,17 +4,17 @@ import math
 import re
 from pathlib import Path
 
-from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from teascout.core.errors import TeascoutError
+from teascout.core.images import open_photo
 from teascout.survey.optics import LEAF_M, TRAINED_LEAF_PX, Optics, rounded_down
 
 
 def camera_optics(photo: Path | None, size: str | None, focal_35mm: float | None) -> Optics:
     """From a photo that the camera took; a size or lens that is given takes precedence."""
     if photo:
-        with Image.open(photo) as image:
+        with open_photo(photo) as image:
             size = size or f"{image.width}x{image.height}"
             details = image.getexif().get_ifd(IFD.Exif)
         focal_35mm = focal_35mm or details.get(Base.FocalLengthIn35mmFilm)

@@ -16,6 +16,7 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from teascout.core.errors import ImageError
 from teascout.core.geo import Pose
+from teascout.core.images import open_photo
 from teascout.core.video import recorded_s
 
 MAX_SRT_BYTES = 200_000_000  # an hour at 60 frames a second is about 70 MB
@@ -43,14 +44,22 @@ class Capture:
 def photo_capture(path: Path) -> Capture:
     """What a photo says of itself, without decoding it. Damaged metadata says nothing."""
     try:
-        with Image.open(path) as image:
-            if image.format == "PNG" and "exif" not in image.info:
-                return Capture()  # Pillow would decode all of it, to look behind the pixels
-            exif = image.getexif()
-            gps, details = exif.get_ifd(IFD.GPSInfo), exif.get_ifd(IFD.Exif)
-            dji = dict(_XMP_FIELD.findall(image.info.get("xmp", b"").decode("latin-1")))
-    except (OSError, SyntaxError, ValueError, struct.error, Image.DecompressionBombError):
+        with open_photo(path) as image:
+            return capture_of(image)
+    except ImageError:
         return Capture()
+
+
+def capture_of(image: Image.Image) -> Capture:
+    if image.format == "PNG" and "exif" not in image.info:
+        return Capture()  # Pillow would decode all of it, to look behind the pixels
+    try:
+        exif = image.getexif()
+        gps, details = exif.get_ifd(IFD.GPSInfo), exif.get_ifd(IFD.Exif)
+    except (OSError, SyntaxError, ValueError, struct.error):
+        return Capture()
+    xmp = image.info.get("xmp")  # None or a tuple in some formats, which no drone writes
+    dji = dict(_XMP_FIELD.findall(xmp.decode("latin-1") if isinstance(xmp, bytes) else ""))
     pose = _pose(
         _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), "NS"),
         _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), "EW"),

@@ -1,19 +1,19 @@
 """Copying records from one log to another. A frame arrives whole, and only once."""
 
-import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from operator import itemgetter
 
-from teascout.survey.schema import CORRECT_TIMES, CROPS_FOLDER
-from teascout.survey.store import insert
+import numpy as np
 
-# A crop's path comes from another machine, so nothing else is ever opened or written.
-CROP_PATH = re.compile(rf"{CROPS_FOLDER}(/[\w-]{{1,64}}){{1,4}}\.jpg", re.ASCII)
-MAX_CROP_BYTES = 1 << 20
+from teascout.core.boxes import ious
+from teascout.core.leaf_score import MIN_IOU
+from teascout.survey.schema import CORRECT_TIMES, Row
+from teascout.survey.store import add_model, insert
 
 _PAGE_FRAMES = 500  # one transaction: short enough not to hold up a daemon
+_box = itemgetter("x1", "y1", "x2", "y2")
 
 
 @dataclass
@@ -21,57 +21,47 @@ class Copied:
     frames: int = 0
     leaves: int = 0
     crops: int = 0
+    corrections: int = 0  # and undos
 
     def __str__(self) -> str:
-        return f"{self.leaves:,} leaves, {self.frames:,} frames and {self.crops:,} crops"
+        records = f"{self.leaves:,} leaves, {self.frames:,} frames and {self.crops:,} crops"
+        return records + (f", with {self.corrections:,} corrections" if self.corrections else "")
 
 
-def frame_pages(source: sqlite3.Connection) -> Iterator[list[dict[str, Any]]]:
+def frame_pages(source: sqlite3.Connection, after: int = 0) -> Iterator[list[Row]]:
     """The frames there now, in order. Those that a daemon adds meanwhile wait for next time."""
     (last,) = source.execute("SELECT coalesce(max(key), 0) FROM frames").fetchone()
     query = "SELECT * FROM frames WHERE key > ? AND key <= ? ORDER BY key LIMIT ?"
-    after = 0
-    while page := _rows(source, query, after, last, _PAGE_FRAMES):
+    while page := named_rows(source, query, after, last, _PAGE_FRAMES):
         after = page[-1]["key"]
         yield page
 
 
 def copy_frames(
-    source: sqlite3.Connection,
-    target: sqlite3.Connection,
-    page: list[dict[str, Any]],
-    copied: Copied,
+    source: sqlite3.Connection, target: sqlite3.Connection, frames: list[Row], copied: Copied
 ) -> None:
-    """Add those frames of a page that `target` lacks, with their leaves, in one transaction."""
-    new = [frame for frame in page if not _holds(target, frame)]
-    if not new:
-        return
-    cursor = source.execute(
-        "SELECT * FROM leaves WHERE frame_key BETWEEN ? AND ?", [new[0]["key"], new[-1]["key"]]
-    )
-    columns, leaves = [name for name, *_ in cursor.description], cursor.fetchall()
-    models = _rows(source, "SELECT * FROM models")
-    with target:
-        for model in models:
-            # A salvaged log may hold a model's id without its classes.
-            target.execute("DELETE FROM models WHERE id = ? AND classes = '[]'", [model["id"]])
-            insert(target, "OR IGNORE INTO models", model)
-        # Asked again under the lock, since another merge may have been quicker.
-        keys = {
-            frame["key"]: insert(target, "INTO frames", frame | {"key": None})
-            for frame in new
-            if not _holds(target, frame)
-        }
-        moved = [(keys[key], *rest) for key, *rest in leaves if key in keys]
-        marks = ", ".join("?" * len(columns))
-        target.executemany(f"INSERT INTO leaves ({_names(columns)}) VALUES ({marks})", moved)
-    copied.frames += len(keys)
-    copied.leaves += len(moved)
+    """Add what `target` lacks of these frames, their leaves and their corrections."""
+    if new := [frame for frame in frames if _key_in(target, frame) is None]:
+        with target:
+            target.execute("BEGIN IMMEDIATE")
+            for model in named_rows(source, "SELECT * FROM models"):
+                add_model(target, model)
+            for frame in new:
+                if _key_in(target, frame) is None:  # another merge may have been quicker
+                    copied.leaves += _copy_frame(source, target, frame)
+                    copied.frames += 1
+    query = "SELECT * FROM corrections WHERE frame_key = ?"
+    corrected = [(f, row) for f in frames for row in named_rows(source, query, f["key"])]
+    if corrected:
+        with target:
+            target.execute("BEGIN IMMEDIATE")
+            copied.corrections += sum(_copy_correction(source, target, *c) for c in corrected)
 
 
 def copy_history(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
     """Events, and the true time of boots, which dates records that were merged earlier too."""
-    events, boots = _rows(source, "SELECT * FROM events"), _rows(source, "SELECT * FROM boots")
+    events = named_rows(source, "SELECT * FROM events")
+    boots = named_rows(source, "SELECT * FROM boots")
     with target:
         for event in events:
             insert(target, "OR IGNORE INTO events", event)
@@ -81,24 +71,66 @@ def copy_history(source: sqlite3.Connection, target: sqlite3.Connection) -> None
             target.execute(statement)
 
 
-def _holds(db: sqlite3.Connection, frame: dict[str, Any]) -> bool:
-    """This record, or the same picture as another device logged it."""
+def named_rows(db: sqlite3.Connection, query: str, *values: object) -> list[Row]:
+    cursor = db.execute(query, values)
+    if not (rows := cursor.fetchall()):
+        return []
+    columns = _columns(cursor)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _copy_frame(source: sqlite3.Connection, target: sqlite3.Connection, frame: Row) -> int:
+    key = insert(target, "INTO frames", frame | {"key": None})
+    cursor = source.execute("SELECT * FROM leaves WHERE frame_key = ?", [frame["key"]])
+    leaves, columns = [(key, *rest) for _, *rest in cursor], _columns(cursor)
+    marks = ", ".join("?" * len(columns))
+    target.executemany(f"INSERT INTO leaves ({', '.join(columns)}) VALUES ({marks})", leaves)
+    return len(leaves)
+
+
+def _copy_correction(
+    source: sqlite3.Connection, target: sqlite3.Connection, frame: Row, correction: Row
+) -> bool:
+    """Whether it was news. Once undone in any copy, it stays undone."""
+    held = target.execute("SELECT undone FROM corrections WHERE id = ?", [correction["id"]])
+    for (undone,) in held.fetchall():
+        if news := correction["undone"] and not undone:
+            target.execute("UPDATE corrections SET undone = 1 WHERE id = ?", [correction["id"]])
+        return bool(news)
+    query = "SELECT * FROM leaves WHERE frame_key = ? AND number = ?"
+    for leaf in named_rows(source, query, frame["key"], correction["number"]):
+        key = _key_in(target, frame)
+        place = {"key": None, "frame_key": key, "number": _number_in(target, key, leaf)}
+        insert(target, "INTO corrections", correction | place)
+        return True
+    return False
+
+
+def _key_in(db: sqlite3.Connection, frame: Row) -> int | None:
+    """The key of this record, or of the same picture as another device logged it."""
     query = (
-        "SELECT 1 FROM frames WHERE run = :run AND sequence = :sequence UNION ALL SELECT 1"
+        "SELECT key FROM frames WHERE run = :run AND sequence = :sequence UNION ALL SELECT key"
         " FROM frames WHERE fingerprint = :fingerprint AND frame = :frame AND device != :device"
     )
-    return db.execute(query, frame).fetchone() is not None
+    found = db.execute(query, frame).fetchone()
+    return found[0] if found else None
 
 
-def _rows(db: sqlite3.Connection, query: str, *values: object) -> list[dict[str, Any]]:
-    cursor = db.execute(query, values)
-    columns = [name for name, *_ in cursor.description]
-    _names(columns)
-    return [dict(zip(columns, row, strict=True)) for row in cursor]
+def _number_in(db: sqlite3.Connection, frame_key: int | None, leaf: Row) -> int:
+    """Another model may have numbered the picture's leaves otherwise, or missed this one."""
+    held = named_rows(db, "SELECT * FROM leaves WHERE frame_key = ?", frame_key)
+    held.sort(key=lambda other: other["number"] != leaf["number"])
+    overlaps = ious(np.array([_box(leaf)]), np.reshape([*map(_box, held)], (-1, 4)))[0]
+    if overlaps.max(initial=0) >= MIN_IOU:
+        return held[overlaps.argmax()]["number"]
+    number = 1 + max((other["number"] for other in held), default=-1)
+    insert(db, "INTO leaves", leaf | {"frame_key": frame_key, "number": number})
+    return number
 
 
-def _names(columns: list[str]) -> str:
+def _columns(cursor: sqlite3.Cursor) -> list[str]:
     """Another file's column names go into statements, so they must be names and no more."""
+    columns = [column[0] for column in cursor.description]
     if not all(map(str.isidentifier, columns)):
         raise sqlite3.DatabaseError("not a teascout log")
-    return ", ".join(columns)
+    return columns

@@ -1,20 +1,34 @@
-"""Pictures of logged leaves. They are the first thing to go when the disk fills."""
+"""Keeping pictures of logged leaves and their frames. They go first when the disk fills."""
 
+import heapq
+import math
 import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from teascout.core.boxes import longest_sides
+from teascout.core.errors import LogError
 from teascout.core.images import encode_jpeg
 from teascout.core.preprocess import resize
 from teascout.survey.clock import utc
+from teascout.survey.pictures import FRAMES_FOLDER, frame_name
+from teascout.survey.reading import open_log
 from teascout.survey.schema import CROPS_FOLDER
 
 MAX_SIDE_PX = 256
+FRAMES_SHARE = 0.1  # of the disk, for whole frames that nobody has reviewed
+
 _QUALITY = 85
+_FRAME_SIDE_PX, _FRAME_LEAF_PX = 1280, 160  # training uses no more of either
 _FLOOR_SHARE, _MAX_FLOOR_BYTES = 0.1, 1 << 30
-_HEADROOM = 1.25  # eviction goes this far past the floor, so that it is rare
+_HEADROOM = 1.25  # eviction goes this far past a limit, so that it is rare
+_RETRY_S = 60.0  # when eviction could not free enough
+_VIDEO_STEP = 30
+_BURST_FRAMES, _FRAME_EVERY_S = 60, 10.0
 
 
 def floor_bytes(total_bytes: int) -> int:
@@ -23,21 +37,75 @@ def floor_bytes(total_bytes: int) -> int:
 
 
 def crop_jpeg(leaf_bgr: np.ndarray) -> bytes:
-    scale = min(1, MAX_SIDE_PX / max(leaf_bgr.shape[:2]))
-    height, width = (max(1, round(side * scale)) for side in leaf_bgr.shape[:2])
-    return encode_jpeg(resize(leaf_bgr, width, height), _QUALITY)
+    return _shrunk_jpeg(leaf_bgr, MAX_SIDE_PX / max(leaf_bgr.shape[:2]))
+
+
+def frame_jpeg(image_bgr: np.ndarray, boxes_xyxy: np.ndarray) -> bytes:
+    """As small as it can be and still teach: a drone's, with its small leaves, stays large."""
+    leaf_px = max(1, float(np.median(longest_sides(boxes_xyxy))))
+    scale = max(_FRAME_SIDE_PX / max(image_bgr.shape[:2]), _FRAME_LEAF_PX / leaf_px)
+    return _shrunk_jpeg(image_bgr, scale)
+
+
+def _shrunk_jpeg(image_bgr: np.ndarray, scale: float) -> bytes:
+    height, width = (max(1, round(side * min(1, scale))) for side in image_bgr.shape[:2])
+    return encode_jpeg(resize(image_bgr, width, height), _QUALITY)
+
+
+class FrameRation:
+    """Which frames are kept whole. All of a moving camera's would wear out its card."""
+
+    def __init__(self) -> None:
+        self._paid_until_s = -math.inf
+
+    def allows(self, frame: int, tracked: bool, now_s: float) -> bool:
+        if not tracked:  # a photo is frame 0
+            return frame % _VIDEO_STEP == 0
+        due_s = max(self._paid_until_s, now_s - _BURST_FRAMES * _FRAME_EVERY_S) + _FRAME_EVERY_S
+        if due_s <= now_s:
+            self._paid_until_s = due_s
+        return due_s <= now_s
 
 
 class CropStore:
     def __init__(self, data_dir: Path) -> None:
         self._data_dir = data_dir
         self.has_room = True
+        self._frames_bytes: float | None = None  # None until a frame is saved; then at least theirs
+        self._retry_s = 0.0
 
     def save(self, leaf_id: str, time_s: float, jpeg: bytes) -> str | None:
-        """The picture's path inside the data directory, or None if it could not be kept."""
-        if not self.has_room:
-            return None
+        """The crop's path inside the data directory, or None if it could not be kept."""
         name = f"{CROPS_FOLDER}/{utc(time_s):%Y-%m-%d/%H}/{leaf_id}.jpg"
+        return name if self._write(name, jpeg) else None
+
+    def save_frame(self, run: str, sequence: int, jpeg: bytes) -> None:
+        if self._write(frame_name(run, sequence), jpeg):
+            before = math.inf if self._frames_bytes is None else self._frames_bytes
+            self._frames_bytes = before + len(jpeg)
+
+    def make_room(self) -> str | None:
+        """Delete the oldest pictures if space is short; if there is news, return it in words."""
+        disk = shutil.disk_usage(self._data_dir)
+        floor, deleted = floor_bytes(disk.total), 0
+        with suppress(LogError):  # which pictures were reviewed is not known, so none may go
+            if (self._frames_bytes or 0) > disk.total * FRAMES_SHARE:
+                self._trim_frames(disk.total * FRAMES_SHARE / _HEADROOM)
+            if disk.free < floor and (self.has_room or time.monotonic() > self._retry_s):
+                self._retry_s = time.monotonic() + _RETRY_S
+                oldest = heapq.merge(self._crops(), self._frames(), key=_written_s)
+                deleted = _delete(
+                    self._unreviewed(oldest), lambda: self._free_bytes() >= floor * _HEADROOM
+                )
+        had_room, self.has_room = self.has_room, self._free_bytes() >= floor
+        news = [f"deleted the {deleted} oldest leaf pictures"] if deleted else []
+        if had_room and not self.has_room:
+            news.append("keeping records but no pictures until space is freed")
+        return "the disk is nearly full: " + "; ".join(news) if news else None
+
+    def _write(self, name: str, jpeg: bytes) -> bool:
+        if not self.has_room:
+            return False
         path = self._data_dir / name
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,32 +113,57 @@ class CropStore:
         except OSError:
             with suppress(OSError):
                 path.unlink()
-            return None
-        return name
+            return False
+        return True
 
-    def make_room(self) -> str | None:
-        """Delete the oldest pictures if space is short; if there is news, return it in words."""
-        disk = shutil.disk_usage(self._data_dir)
-        floor = floor_bytes(disk.total)
-        deleted = self._evict(floor * _HEADROOM) if disk.free < floor else 0
-        had_room, self.has_room = self.has_room, self._free_bytes() >= floor
-        news = [f"deleted the {deleted} oldest leaf pictures"] if deleted else []
-        if had_room and not self.has_room:
-            news.append("keeping records but no pictures until space is freed")
-        return "the disk is nearly full: " + "; ".join(news) if news else None
+    def _trim_frames(self, most_bytes: float) -> None:
+        frames = list(self._unreviewed(self._frames()))
+        newer_bytes = np.cumsum([0, *(path.stat().st_size for path in reversed(frames))])
+        kept = int(np.searchsorted(newer_bytes, most_bytes, "right")) - 1
+        _delete(frames[: len(frames) - kept], lambda: False)
+        self._frames_bytes = float(newer_bytes[kept])
 
-    def _evict(self, wanted_bytes: float) -> int:
-        deleted = 0
-        for hour in sorted((self._data_dir / CROPS_FOLDER).glob("*/*/")):
-            for picture in sorted(hour.glob("*.jpg"), key=lambda path: path.stat().st_mtime):
-                if self._free_bytes() >= wanted_bytes:
-                    return deleted
-                picture.unlink()
-                deleted += 1
-            with suppress(OSError):  # they stay while they hold anything
-                hour.rmdir()
-                hour.parent.rmdir()
-        return deleted
+    def _frames(self) -> list[Path]:
+        return sorted((self._data_dir / FRAMES_FOLDER).glob("*/*.jpg"), key=_written_s)
+
+    def _crops(self) -> Iterator[Path]:
+        """The oldest first, without listing millions."""
+        for hour in sorted((self._data_dir / CROPS_FOLDER).glob("[0-9]*/*/")):
+            yield from sorted(hour.glob("*.jpg"), key=_written_s)
+
+    def _unreviewed(self, pictures: Iterable[Path]) -> Iterator[Path]:
+        try:
+            reviewed = self._reviewed(at_rest=False)
+        except LogError:  # on a full disk SQLite cannot make its lock files
+            reviewed = self._reviewed(at_rest=True)
+        return (path for path in pictures if path not in reviewed)
+
+    def _reviewed(self, at_rest: bool) -> set[Path]:
+        with open_log(self._data_dir, at_rest) as db:
+            rows = db.execute(
+                "SELECT crop, run, sequence FROM corrections c CROSS JOIN leaves"
+                " USING (frame_key, number) CROSS JOIN frames f ON f.key = c.frame_key"
+                " WHERE NOT undone"
+            ).fetchall()
+        names = (name for crop, *frame in rows for name in (crop, frame_name(*frame)))
+        return {self._data_dir / name for name in names if name}
 
     def _free_bytes(self) -> int:
         return shutil.disk_usage(self._data_dir).free
+
+
+def _written_s(path: Path) -> float:
+    return path.stat().st_mtime
+
+
+def _delete(pictures: Iterable[Path], enough: Callable[[], bool]) -> int:
+    deleted = 0
+    for picture in pictures:
+        if enough():
+            break
+        picture.unlink()
+        deleted += 1
+        with suppress(OSError):  # they stay while they hold anything
+            picture.parent.rmdir()
+            picture.parent.parent.rmdir()
+    return deleted

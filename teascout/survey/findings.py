@@ -130,6 +130,9 @@ def _causes(findings: Findings, history: History, latest: list[Week]) -> Iterato
         elif floor is not None and (extent := _extent(week, label, floor, floor, latest)):
             text = f"{label} on {extent}, against {percent(floor)} from false alarms"
             yield Cause(label, text, (False, excess))
+        elif leaves := week.confirmed[label]:  # these are no false alarms, however few
+            text = f"{label} confirmed in review on {leaves} of {week.assessed:,} leaves"
+            yield Cause(label, text, (False, leaves / week.assessed))
 
 
 def _more_unfamiliar(history: History, week: Week, latest: list[Week]) -> Iterator[Cause]:

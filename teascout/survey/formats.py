@@ -1,4 +1,7 @@
-"""Writing rows as a table, JSON lines, CSV, GeoJSON, KML, GPX or Parquet, in flat memory."""
+"""Writing rows as a table, JSON lines, CSV, GeoJSON, KML, GPX or Parquet, in flat memory.
+
+A row may hold a GeoJSON "geometry"; else its position columns place it.
+"""
 
 import csv
 import json
@@ -17,8 +20,8 @@ from pydantic_core import to_json  # several times as fast as the json module
 from teascout.core.errors import TeascoutError
 from teascout.core.files import replacing
 from teascout.core.progress import say
+from teascout.survey.schema import Row
 
-Row = dict[str, Any]  # may hold a GeoJSON "geometry"; else its position columns place it
 Columns = Mapping[str, type]
 
 _PARQUET_GROUP_ROWS = 20_000
@@ -45,6 +48,13 @@ def wall_clock(time: datetime) -> str:
 def printable(text: str) -> str:
     """Without what would steer a terminal, or is not allowed in XML."""
     return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", text)
+
+
+def verdict_cells(row: Row) -> tuple[str, str]:
+    """A leaf's label and confidence in a table."""
+    if row.get("reason"):
+        return f"{row['label']}: {row['reason']}", ""
+    return row["label"], f"{row['confidence']:.2f}"
 
 
 def write_table(lines: Iterable[Iterable[str]], widths: Mapping[str, int], out: TextIO) -> None:
@@ -137,11 +147,8 @@ def write_gpx(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
 def write_parquet(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
     if out.isatty():
         raise TeascoutError("Parquet is not text; write it to a file with --out")
-    try:
-        import pyarrow as pa
-        from pyarrow import parquet
-    except ModuleNotFoundError:
-        raise TeascoutError("Parquet needs pyarrow; install teascout's [parquet] extra") from None
+    import pyarrow as pa
+    from pyarrow import parquet
 
     kinds = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
     kinds[datetime] = pa.timestamp("ms", "UTC")
@@ -186,7 +193,7 @@ def _placed(rows: Iterable[Row], columns: Columns) -> Iterator[tuple[Row, Row]]:
 
 
 def _title(properties: Row) -> str:
-    return properties.get("title") or properties["label"]
+    return properties.get("title") or properties["corrected"] or properties["label"]
 
 
 def _xml(value: object) -> str:

@@ -13,12 +13,12 @@ from teascout.core.bundle import Bundle
 from teascout.core.errors import LogError
 from teascout.core.progress import say
 from teascout.survey.clock import Clock
-from teascout.survey.crops import CropStore
+from teascout.survey.crops import CropStore, FrameRation
 from teascout.survey.identity import device_id
-from teascout.survey.rows import Entry, Record, Row, event_record, frame_record, model_row
+from teascout.survey.rows import Entry, Record, event_record, frame_record, model_row
 from teascout.survey.salvage import finish_salvage, is_damaged, salvage
-from teascout.survey.schema import CORRECT_TIMES, LOG_FILE
-from teascout.survey.store import check_writable, connect, insert, means_damage
+from teascout.survey.schema import CORRECT_TIMES, LOG_FILE, Row
+from teascout.survey.store import add_model, check_writable, connect, insert, means_damage, refusal
 
 __all__ = ["Entry", "LogWriter"]
 
@@ -49,6 +49,7 @@ class LogWriter:
         self.problem: str | None = None  # why the last batch was refused
         self.lost = 0  # rows of frames that memory could not hold meanwhile
         self._patient = patient
+        self._ration = FrameRation()
         self._run = uuid.uuid4().hex[:12]
         self._changed = threading.Condition()  # guards the three that follow
         self._waiting: list[Record] = []
@@ -81,7 +82,10 @@ class LogWriter:
         """Queue entries, and values for `recall`; all of them are committed, or none."""
         models = [self._model_row(entry.model) for entry in entries]
         now_s = self.clock.uptime_s()
-        records = [frame_record(e, m["id"], now_s) for e, m in zip(entries, models, strict=True)]
+        records = [
+            frame_record(entry, model["id"], now_s, self._keeps_whole(entry, now_s))
+            for entry, model in zip(entries, models, strict=True)
+        ]
         with self._changed:
             self._changed.wait_for(lambda: self.problem or len(self._waiting) < MAX_WAITING)
             if self.problem and not self._patient:
@@ -115,7 +119,11 @@ class LogWriter:
             with closing(sqlite3.connect(self.data_dir / LOG_FILE)) as db:
                 return db.execute(query, values).fetchall()
         except (OSError, sqlite3.Error) as error:
-            raise LogError(self._refusal(error)) from error
+            raise LogError(refusal(self.data_dir, error)) from error
+
+    def _keeps_whole(self, entry: Entry, now_s: float) -> bool:
+        tracked = bool(entry.tracks)
+        return self.crops.has_room and self._ration.allows(entry.result.frame, tracked, now_s)
 
     def _model_row(self, bundle: Bundle) -> Row:
         last = self._last_model  # a bundle's id is a hash, too slow to take for each frame
@@ -133,7 +141,7 @@ class LogWriter:
                 "stop it, or use another data directory"
             ) from None
         except OSError as error:
-            raise LogError(self._refusal(error)) from error
+            raise LogError(refusal(self.data_dir, error)) from error
         try:
             self._make_room()
             finish_salvage(self.data_dir)
@@ -145,19 +153,18 @@ class LogWriter:
             self._disconnect()
             self._lock.release()
             if isinstance(error, OSError | sqlite3.Error):
-                raise LogError(self._refusal(error)) from error
+                raise LogError(refusal(self.data_dir, error)) from error
             raise
 
     def _resume(self) -> None:
         """Take up the counter, and a trusted time that arrived earlier in this boot."""
         last = self.recall("sequence")
         if last is None:  # a new log, or a salvaged one
-            both = (
-                "SELECT device, sequence FROM frames UNION ALL SELECT device, sequence FROM events"
+            query = (
+                "SELECT max(sequence) FROM (SELECT device, sequence FROM frames"
+                " UNION ALL SELECT device, sequence FROM events) WHERE device = ?"
             )
-            last = self._read(f"SELECT max(sequence) FROM ({both}) WHERE device = ?", self.device)[
-                0
-            ][0]
+            ((last,),) = self._read(query, self.device)
         self._sequence = int(last or 0)
         query = "SELECT epoch_s FROM boots WHERE device = ? AND boot = ?"
         for (epoch_s,) in self._read(query, self.device, self.clock.boot):
@@ -184,7 +191,7 @@ class LogWriter:
         try:
             self._write(batch, state, models)
         except Exception as error:  # whatever it is, callers must hear of it, not wait for ever
-            problem = self._refusal(error)
+            problem = refusal(self.data_dir, error)
         if problem and not self.problem and self._patient:
             self.event("disk", f"{problem}; holding records in memory")
         if self.problem and not problem:
@@ -208,15 +215,14 @@ class LogWriter:
             self._disconnect()
             self.event("salvage", salvage(self.data_dir))
             self._commit(batch, state, models)
+        self._make_room()  # this batch may be the last
 
     def _commit(self, batch: list[Record], state: dict[str, str], models: dict[str, Row]) -> None:
         self._db = db = self._db or connect(self.data_dir)
         clock = self.clock
         with db:
             for model in models.values():
-                # A salvaged log may hold a model's id without its classes.
-                db.execute("DELETE FROM models WHERE id = ? AND classes = '[]'", [model["id"]])
-                insert(db, "OR IGNORE INTO models", model)
+                add_model(db, model)
             for record in batch:
                 self._insert(db, record)
             for name, value in (state | {"sequence": str(self._sequence)}).items():
@@ -253,6 +259,8 @@ class LogWriter:
         for number, jpeg in enumerate(record.crops_jpeg):
             leaf_id = f"{self._run}-{row['sequence']}-{number}"
             record.leaves[number]["crop"] = self.crops.save(leaf_id, row["time_s"], jpeg)
+        if record.frame_jpeg:
+            self.crops.save_frame(self._run, row["sequence"], record.frame_jpeg)
         for number, leaf in enumerate(record.leaves):
             insert(db, "INTO leaves", {"frame_key": key, "number": number, **leaf})
 
@@ -260,7 +268,7 @@ class LogWriter:
         """The oldest records that fit in memory, without their pictures."""
         size = 0
         for index, record in enumerate(records):
-            record.crops_jpeg = ()
+            record.crops_jpeg, record.frame_jpeg = (), None
             size += 1 + len(record.leaves)
             if size > MAX_HELD:
                 self.lost += sum(record.table == "frames" for record in records[index:])
@@ -276,10 +284,3 @@ class LogWriter:
         if self._db:
             self._db.close()
             self._db = None
-
-    def _refusal(self, error: BaseException) -> str:
-        cause = getattr(error, "strerror", None) or error
-        return (
-            f"the log in {self.data_dir} cannot be written ({cause}); "
-            "check that the disk has space and that this user may write to it"
-        )

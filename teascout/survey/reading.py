@@ -3,22 +3,23 @@
 import json
 import math
 import os
+import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import from_json
 
 from teascout.core.errors import LogError
 from teascout.core.results import UNCERTAIN
-from teascout.survey.formats import Columns, Row, time_text
-from teascout.survey.schema import LOG_FILE, MIGRATIONS
+from teascout.survey.formats import Columns, time_text
+from teascout.survey.schema import CORRECTED, CORRECTIONS, LOG_FILE, NOT_A_LEAF, Row
+from teascout.survey.store import version_of
 
 _PAGE_FRAMES = 500
 
@@ -46,8 +47,13 @@ _FIELDS: dict[str, tuple[type, str]] = {
     "backend": (str, "f.backend"),
     "opinions": (str, "l.opinions"),
     "votes": (str, "l.votes"),
+    "corrected": (str, CORRECTED),
 }
 LEAF_COLUMNS: Columns = {name: kind for name, (kind, _) in _FIELDS.items()}
+
+
+class NoSuchLeaf(LogError):
+    """No leaf of this log has that id."""
 
 
 @dataclass(frozen=True)
@@ -62,20 +68,19 @@ ALL_TIME = Period()
 
 
 @contextmanager
-def open_log(data_dir: Path) -> Iterator[sqlite3.Connection]:
+def open_log(data_dir: Path, at_rest: bool = False) -> Iterator[sqlite3.Connection]:
     """The log of a data directory, which cannot be changed through this connection."""
     path = data_dir / LOG_FILE
     if not path.is_file():
         raise LogError(f"{data_dir} holds no log; give the --data-dir of a run, scan or merge")
     # On a write-protected stick SQLite cannot make its lock files. With no journal beside the
     # log nobody is writing it, and none are needed.
-    at_rest = not os.access(data_dir, os.W_OK) and not Path(f"{path}-wal").exists()
+    at_rest |= not os.access(data_dir, os.W_OK) and not Path(f"{path}-wal").exists()
     address = f"{path.resolve().as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
     try:
         with closing(sqlite3.connect(address, uri=True, timeout=30, isolation_level=None)) as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > len(MIGRATIONS):
-                raise LogError(f"{path} was written by a newer teascout; update this one")
+            if version_of(db, path) < 2:  # reading never migrates a log
+                db.execute(f"CREATE TEMP TABLE {CORRECTIONS}")
             yield db
     except sqlite3.Error as error:
         raise LogError(f"{path} cannot be read ({error})") from error
@@ -107,7 +112,8 @@ def _page(
     of_leaf = [name for name in columns if "l." in _FIELDS[name][1]]
     chosen = "FROM chosen c CROSS JOIN frames f ON f.key = c.key"
     page = f"c.rowid > {start} AND c.rowid <= {start + _PAGE_FRAMES}"
-    wanted = f"AND l.label IN ({', '.join('?' * len(labels))})" if labels else ""
+    marks = ", ".join("?" * len(labels))
+    wanted = f"AND coalesce({CORRECTED}, l.label) IN ({marks})" if labels else ""
     leaves = db.execute(
         f"SELECT {', '.join(_FIELDS[name][1] for name in of_leaf)}, f.key {chosen}"
         f" CROSS JOIN leaves l ON l.frame_key = f.key WHERE {page} {wanted}",
@@ -117,26 +123,51 @@ def _page(
     fields = ", ".join("NULL" if name in of_leaf else _FIELDS[name][1] for name in columns)
     frames = {row[-1]: row for row in db.execute(f"SELECT {fields}, f.key {chosen} WHERE {page}")}
     for key, its_leaves in groupby(leaves, itemgetter(-1)):
-        frame = dict(zip(columns, frames[key], strict=False))
-        frame["time"], frame["clock_trusted"] = (
-            local_time(frame["time"]),
-            bool(frame["clock_trusted"]),
-        )
+        frame = _row(columns, frames[key])
         for leaf in its_leaves:
             row = frame.copy()
             row.update(zip(of_leaf, leaf, strict=False))
             yield row
 
 
+def _row(columns: Iterable[str], values: tuple) -> Row:
+    row = dict(zip(columns, values, strict=False))
+    row["time"], row["clock_trusted"] = local_time(row["time"]), bool(row["clock_trusted"])
+    return row
+
+
+def leaf_place(db: sqlite3.Connection, leaf_id: str) -> tuple[int, int]:
+    """The frame key and number of the leaf with this id."""
+    query = (
+        "SELECT key, number FROM frames JOIN leaves ON frame_key = key"
+        " WHERE run = ? AND sequence = ? AND number = ?"
+    )
+    parts = re.fullmatch(r"([\w-]+)-(\d+)-(\d+)", leaf_id)
+    if not (place := parts and db.execute(query, parts.groups()).fetchone()):
+        raise NoSuchLeaf(f"this log has no leaf {leaf_id!r}; `teascout log` gives their ids")
+    return place
+
+
+def leaf_record(db: sqlite3.Connection, place: Sequence[int]) -> Row:
+    """One leaf as `log --format jsonl` has it, and the size of its frame."""
+    fields = {name: sql for name, (_, sql) in _FIELDS.items()}
+    fields |= {"width": "f.width", "height": "f.height"}
+    query = (
+        f"SELECT {', '.join(fields.values())} FROM frames f"
+        " JOIN leaves l ON l.frame_key = f.key WHERE f.key = ? AND l.number = ?"
+    )
+    return as_record(_row(fields, db.execute(query, place).fetchone()))
+
+
 def leaf_records(
     data_dir: Path, period: Period = ALL_TIME, labels: Sequence[str] = ()
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Row]:
     """Each leaf as `log --format jsonl` has it."""
     with open_log(data_dir) as db:
         yield from map(as_record, leaf_rows(db, period, labels))
 
 
-def as_record(row: Row) -> dict[str, Any]:
+def as_record(row: Row) -> Row:
     """A flat row in the shape of `scan`'s record: a `box`, and no field that is unknown."""
     record = {name: value for name, value in row.items() if value is not None}
     record["box"] = [record.pop("x1"), record.pop("y1"), record.pop("x2"), record.pop("y2")]
@@ -149,10 +180,29 @@ def local_time(time_s: float) -> datetime:
     return datetime.fromtimestamp(time_s, timezone.utc).astimezone()
 
 
+def model_classes(db: sqlite3.Connection) -> list[str]:
+    lists = db.execute("SELECT classes FROM models ORDER BY rowid").fetchall()
+    return list(dict.fromkeys(name for (classes,) in lists for name in json.loads(classes)))
+
+
+def known_labels(db: sqlite3.Connection) -> list[str]:
+    """The models' classes, then the diseases that only people have named."""
+    query = (
+        f"SELECT DISTINCT label FROM corrections l WHERE label != ? AND label = {CORRECTED}"
+        " ORDER BY label"
+    )
+    named = [label for (label,) in db.execute(query, [NOT_A_LEAF])]
+    return list(dict.fromkeys([*model_classes(db), *named]))
+
+
+def label_key(label: str) -> str:
+    """What `Red spider` and `red_spider` have in common."""
+    return re.sub(r"[\s_-]+", "", label).casefold()
+
+
 def _check_labels(db: sqlite3.Connection, labels: Sequence[str]) -> None:
     """A misspelt label would find nothing, and read as a clean estate."""
-    lists = db.execute("SELECT classes FROM models").fetchall()
-    known = sorted({UNCERTAIN, *(name for (classes,) in lists for name in json.loads(classes))})
+    known = [*sorted({UNCERTAIN, *known_labels(db)}), NOT_A_LEAF] if labels else []
     for label in labels:
         if label not in known:
-            raise LogError(f"no model in this log knows {label!r}; use one of {', '.join(known)}")
+            raise LogError(f"this log knows no {label!r}; use one of {', '.join(known)}")

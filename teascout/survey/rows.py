@@ -3,16 +3,14 @@
 import json
 import os
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
 import numpy as np
 
 from teascout.core.bundle import Bundle
 from teascout.core.preprocess import crop
 from teascout.core.results import Leaf, Result
-from teascout.survey.crops import crop_jpeg
-
-Row = dict[str, Any]
+from teascout.survey.crops import crop_jpeg, frame_jpeg
+from teascout.survey.schema import Row
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,21 +23,22 @@ class Entry:
     camera: str = ""
     time_s: float | None = None  # of capture, where the file says; else by the device's clock
     fingerprint: str | None = None
-    image_bgr: np.ndarray | None = None  # to keep a picture of each leaf
+    image_bgr: np.ndarray | None = None  # to keep, with a crop of each leaf
     uptime_s: float | None = None  # of capture; else now
     count: int = 1  # the frames that this entry stands for
     tracks: tuple[str, ...] = ()  # one a leaf
-    crops_jpeg: tuple[bytes, ...] = ()  # one a leaf, in place of `image_bgr`
+    crops_jpeg: tuple[bytes, ...] = ()  # one a leaf, where they are cut already
 
 
 @dataclass(eq=False)
 class Record:
-    """A row of `frames` or `events` that waits for its commit. It holds no whole picture."""
+    """A row of `frames` or `events` that waits for its commit. It holds no raw picture."""
 
     table: str
     row: Row
     leaves: list[Row] = field(default_factory=list)
     crops_jpeg: tuple[bytes, ...] = ()
+    frame_jpeg: bytes | None = None
 
 
 def event_record(kind: str, message: str, camera: str, now_uptime_s: float) -> Record:
@@ -47,7 +46,8 @@ def event_record(kind: str, message: str, camera: str, now_uptime_s: float) -> R
     return Record("events", row)
 
 
-def frame_record(entry: Entry, model_id: str, now_uptime_s: float) -> Record:
+def frame_record(entry: Entry, model_id: str, now_uptime_s: float, whole: bool) -> Record:
+    """`whole` asks for the frame's picture too."""
     result = entry.result
     row = {
         "uptime_s": now_uptime_s if entry.uptime_s is None else entry.uptime_s,
@@ -69,11 +69,11 @@ def frame_record(entry: Entry, model_id: str, now_uptime_s: float) -> Record:
         row |= {"time_s": entry.time_s, "clock_trusted": True}
     tracks = entry.tracks or (None,) * len(result.leaves)
     leaves = [_leaf_row(leaf, track) for leaf, track in zip(result.leaves, tracks, strict=True)]
-    crops = entry.crops_jpeg
-    if entry.image_bgr is not None:
-        boxes = np.array([leaf.box for leaf in result.leaves])
-        crops = tuple(crop_jpeg(crop(entry.image_bgr, box)) for box in boxes)
-    return Record("frames", row, leaves, crops)
+    if entry.image_bgr is None or not leaves:
+        return Record("frames", row, leaves, entry.crops_jpeg)
+    image, boxes = entry.image_bgr, np.array([leaf.box for leaf in result.leaves])
+    crops = entry.crops_jpeg or tuple(crop_jpeg(crop(image, box)) for box in boxes)
+    return Record("frames", row, leaves, crops, frame_jpeg(image, boxes) if whole else None)
 
 
 def model_row(bundle: Bundle) -> Row:

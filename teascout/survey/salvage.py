@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from teascout.survey.rows import Row
-from teascout.survey.schema import LOG_FILE
+from teascout.survey.schema import CORRECTIONS, LOG_FILE, MIGRATIONS, Row
 from teascout.survey.store import connect, insert, means_damage
 
 DAMAGED_FOLDER = "damaged"
@@ -16,7 +15,7 @@ _NEW_FILE, _PATCHED_FILE = "salvaged.part", "patched.part"
 _ALWAYS_CHECKED_BYTES = 64 << 20
 _MAX_GAP = 100_000  # frames in a row that are missing or unreadable before the search ends
 _MIN_FRAME_BYTES = 100
-_SMALL_TABLES = {"models": "id", "boots": "boot", "meta": "name", "events": "run"}
+_SMALL_TABLES = {"models": "id", "boots": "boot", "events": "run", "corrections": "key"}
 
 
 def is_damaged(data_dir: Path) -> bool:
@@ -66,16 +65,25 @@ def finish_salvage(data_dir: Path) -> None:
 
 def _open_damaged(data_dir: Path) -> sqlite3.Connection:
     db = _open_leniently(data_dir / LOG_FILE)
-    if any(_rows(db, "SELECT name FROM sqlite_master")):
+    if any(_rows(db, "SELECT 1 WHERE (SELECT count(name) FROM sqlite_master)")):
         return db
     db.close()
-    # The first page, which lists the tables, is the same in every log: lend a copy a new one.
-    with (data_dir / _NEW_FILE).open("rb") as new:
-        page = bytearray(new.read(4096))
+    # The list of tables is lost. In format 1 it is the first page, and the same in every log.
+    patched = data_dir / _PATCHED_FILE
+    with closing(sqlite3.connect(patched)) as donor:
+        donor.executescript(f"BEGIN; {MIGRATIONS[0]} COMMIT;")
+    page = bytearray(patched.read_bytes()[:4096])
     page[28:32] = bytes(4)  # the count of pages; 0 means "as many as the file has"
-    with shutil.copyfile(data_dir / LOG_FILE, data_dir / _PATCHED_FILE).open("r+b") as patched:
-        patched.write(page)
-    return _open_leniently(data_dir / _PATCHED_FILE)
+    with shutil.copyfile(data_dir / LOG_FILE, patched).open("r+b") as file:
+        file.write(page)
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(patched)) as db, db:
+        db.execute("PRAGMA writable_schema = ON")
+        db.execute(
+            "INSERT INTO sqlite_master SELECT 'table', 'corrections', 'corrections', value, ?"
+            " FROM meta WHERE name = 'corrections page'",
+            [f"CREATE TABLE {CORRECTIONS}"],
+        )
+    return _open_leniently(patched)
 
 
 def _open_leniently(path: Path) -> sqlite3.Connection:
@@ -102,6 +110,8 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, max_gap: int) -> tup
                 frame["reason"] = "damaged"  # a frame without its leaves must not read as clean
             insert(new, "OR IGNORE INTO frames", frame)
     new.execute("DELETE FROM leaves WHERE frame_key NOT IN (SELECT key FROM frames)")
+    # Or it would pass to whichever new frame is given the lost one's key.
+    new.execute("DELETE FROM corrections WHERE frame_key NOT IN (SELECT key FROM frames)")
     new.execute("INSERT OR IGNORE INTO models (id, classes) SELECT model, '[]' FROM frames")
     counts = "SELECT (SELECT count(*) FROM frames), (SELECT count(*) FROM leaves)"
     return new.execute(counts).fetchone()
@@ -110,4 +120,7 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, max_gap: int) -> tup
 def _rows(db: sqlite3.Connection, query: str, *values: object) -> Iterator[Row]:
     """The rows of a query, as far as they can be read."""
     with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
-        yield from map(dict, db.execute(query, values))
+        for row in db.execute(query, values):
+            # Where a page was cut, SQLite reads zeros for the rest of a row.
+            if not any("\0" in value for value in row if isinstance(value, str)):
+                yield dict(row)

@@ -2,10 +2,16 @@
 
 Rows of `frames`, `leaves` and `events` are only ever added, in rising `sequence` for each `run`.
 The one later change is `CORRECT_TIMES`, which follows from `boots` and can be repeated anywhere.
+Rows of `corrections` are only added too, and `undone` only rises, so copies merge in any order.
 """
+
+from typing import Any
+
+Row = dict[str, Any]
 
 LOG_FILE = "log.sqlite"
 CROPS_FOLDER = "crops"
+NOT_A_LEAF = "not a leaf"
 
 _VERSION_1 = """
 CREATE TABLE state (                -- what a restart needs; local to this file, never merged
@@ -96,8 +102,46 @@ CREATE TABLE events (
 ) WITHOUT ROWID;
 """
 
+CORRECTIONS = """corrections (
+    key INTEGER PRIMARY KEY,        -- local to this file
+    id TEXT NOT NULL UNIQUE,        -- random
+    frame_key INTEGER NOT NULL,
+    number INTEGER NOT NULL,        -- with frame_key, the leaf
+    label TEXT NOT NULL,            -- a class, a name that no model knows, or 'not a leaf'
+    time_s REAL NOT NULL,           -- later than the leaf's others here, whatever the clock said
+    device TEXT NOT NULL,
+    undone INTEGER NOT NULL DEFAULT 0
+)"""
+
+# A daemon and a web page may both find the log out of date, so this can run twice. Where the table
+# begins depends on how long the log was; salvage needs to know that if the first page is lost.
+_VERSION_2 = f"""
+CREATE TABLE IF NOT EXISTS {CORRECTIONS};
+CREATE INDEX IF NOT EXISTS corrections_by_leaf ON corrections (frame_key, number, time_s, id);
+REPLACE INTO meta SELECT 'corrections page', rootpage FROM sqlite_master WHERE name = 'corrections';
+"""
+
 # Script i takes a log from version i to version i + 1; SQLite's user_version holds the version.
-MIGRATIONS = (_VERSION_1,)
+MIGRATIONS = (_VERSION_1, _VERSION_2)
+
+
+def holding(column: str) -> str:
+    """SQL for a column of the correction that holds for the leaf `l`: the latest not undone."""
+    return (
+        f"(SELECT c.{column} FROM corrections c"
+        " WHERE c.frame_key = l.frame_key AND c.number = l.number AND NOT c.undone"
+        " ORDER BY c.time_s DESC, c.id DESC LIMIT 1)"
+    )
+
+
+CORRECTED = holding("label")
+
+# SQL for the place that a frame shows. A tilted camera is somewhere else than what it sees.
+LON_LAT = ", ".join(
+    f"coalesce(CASE WHEN pitch_deg > -80 THEN (SELECT avg(ground_{axis}) FROM leaves"
+    f" WHERE frame_key = key) END, {axis})"
+    for axis in ("longitude", "latitude")
+)
 
 # Statements that date every record made before its boot's first trusted time.
 CORRECT_TIMES = tuple(

@@ -1,10 +1,12 @@
 """The estate's sections, from GeoJSON, KML or KMZ."""
 
+import io
 import json
 import re
 import unicodedata
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -16,13 +18,15 @@ from shapely.geometry import shape
 
 from teascout.core.errors import TeascoutError
 from teascout.core.geo import metres_per_degree
+from teascout.core.text import read_bytes
 
 MAX_BYTES = 50_000_000
 EDGE_M = 5.0  # a position this near a section is in it: GPS errs, and paths run along edges
+OUTSIDE, UNNAMED = "Outside the sections", "Unnamed camera"
 
 _NAME_FIELDS = ("section", "name", "block", "field", "id")
 
-Outlines = dict[str, shapely.MultiPolygon]  # by name, in longitude and latitude
+Outlines = Mapping[str, shapely.MultiPolygon]  # by name, in longitude and latitude
 
 
 class SectionsError(TeascoutError):
@@ -32,15 +36,16 @@ class SectionsError(TeascoutError):
 def read_sections(path: Path, name_field: str | None = None) -> Outlines:
     """Shapes with the same name are one section. Points and open lines are passed over."""
     parts: dict[str, list[shapely.Polygon]] = defaultdict(list)
+    content = read_bytes(path, MAX_BYTES, SectionsError)
     try:
-        for properties, geometry in _features(path):
+        for properties, geometry in _features(content, path.suffix.lower()):
             if polygons := _polygons(geometry):
                 parts[_name(properties, name_field)] += polygons
     except SectionsError as error:
         raise SectionsError(f"{path}: {error}") from None
     except (
-        *(ValueError, LookupError, TypeError, AttributeError, RecursionError),
-        *(ElementTree.ParseError, BadZipFile, shapely.errors.ShapelyError),
+        *(ValueError, LookupError, TypeError, AttributeError, RuntimeError),
+        *(ElementTree.ParseError, BadZipFile, zlib.error, EOFError, shapely.errors.ShapelyError),
     ) as error:
         raise SectionsError(f"{path} is not valid GeoJSON, KML or KMZ ({error})") from error
     if not parts:
@@ -67,6 +72,39 @@ def locate(outlines: Outlines, lon_lat: np.ndarray) -> np.ndarray:
     return found
 
 
+def assign(
+    lon_lat: np.ndarray,
+    camera_names: Sequence[str],
+    camera: np.ndarray,
+    outlines: Outlines,
+    cameras: Mapping[str, str],
+) -> tuple[list[str], np.ndarray]:
+    """The sections' names, and each frame's index into them: by its place, else by its camera.
+
+    `lon_lat` is NaN without GPS, `camera` indexes `camera_names`, and `cameras` is the estate's.
+    """
+    names = list(outlines)
+
+    def index(name: str) -> int:
+        if name not in names:
+            names.append(name)
+        return names.index(name)
+
+    section = np.full(len(lon_lat), -1)
+    placed = ~np.isnan(lon_lat).any(axis=1)
+    if outlines:
+        section[placed] = locate(outlines, lon_lat[placed])
+        if (outside := placed & (section < 0)).any():
+            section[outside] = index(OUTSIDE)
+    rest = np.flatnonzero(section < 0)
+    used, inverse = np.unique(camera[rest], return_inverse=True)
+    by_camera = (cameras.get(name, name) for name in (tidy(camera_names[k]) for k in used))
+    section[rest] = np.array([index(name or UNNAMED) for name in by_camera], int)[inverse]
+    for name in cameras.values():
+        index(name)
+    return names, section
+
+
 def tidy(name: str) -> str:
     """One spelling of names that look the same, whichever program or keyboard wrote them."""
     return " ".join(unicodedata.normalize("NFKC", name).split())
@@ -77,18 +115,14 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     return [(len(digits), digits + text) for digits, text in re.findall(r"(\d*)(\D*)", name)]
 
 
-def _features(path: Path) -> Iterator[tuple[dict[str, Any], shapely.Geometry]]:
-    suffix = path.suffix.lower()
+def _features(content: bytes, suffix: str) -> Iterator[tuple[dict[str, Any], shapely.Geometry]]:
     if suffix == ".kmz":
-        with ZipFile(path) as archive:
+        with ZipFile(io.BytesIO(content)) as archive:
             inside = [name for name in archive.namelist() if name.lower().endswith(".kml")]
             with archive.open(inside[0]) as member:
                 content = member.read(MAX_BYTES + 1)
-    else:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise SectionsError(f"larger than the limit of {MAX_BYTES // 10**6} MB")
+        if len(content) > MAX_BYTES:
+            raise SectionsError(f"unpacked, it is over the limit of {MAX_BYTES // 10**6} MB")
     return _kml_features(content) if suffix in (".kml", ".kmz") else _geojson_features(content)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from teascout.core.errors import LogError
 from teascout.core.results import HEALTHY, Doubt
 from teascout.survey.reading import ALL_TIME, Period, local_time
+from teascout.survey.schema import CORRECTED, LON_LAT, NOT_A_LEAF
 
 DEFAULT_WEEKS, MAX_WEEKS = 12, 105
 SIMULATED = "sim:"  # how the source of a simulated frame starts
@@ -23,7 +24,7 @@ _IS_SIMULATED = f"(substr(source, 1, {len(SIMULATED)}) = '{SIMULATED}')"
 _FRAME = np.dtype(
     [("key", int), ("time_s", float), ("count", int), ("lon_lat", float, 2), ("kind", int)]
 )
-_LEAF = np.dtype([("frame", int), ("verdict", np.int16), ("track", np.int64)])
+_LEAF = np.dtype([("frame", int), ("verdict", np.int16), ("track", np.int64), ("reviewed", bool)])
 
 
 class Kind(NamedTuple):
@@ -56,7 +57,7 @@ class Sightings:
     day: np.ndarray  # each frame's index into `days`
     leaves: np.ndarray  # of _LEAF; frame is an index into `frames`, and track 0 for a photo's
     kinds: list[Kind]
-    verdicts: list[str]  # the classes, and the kinds of doubt
+    verdicts: list[str]  # the classes, the kinds of doubt, and diseases that only people named
     models: dict[str, Model]
     simulated: bool
     left_out: int  # frame records of other weeks, or simulated ones in a real log
@@ -64,7 +65,9 @@ class Sightings:
 
     @property
     def diseases(self) -> list[str]:
-        return list(dict.fromkeys(n for model in self.models.values() for n in model.diseases))
+        others = {*get_args(Doubt), *(model.healthy for model in self.models.values())}
+        known = (name for model in self.models.values() for name in model.diseases)
+        return list(dict.fromkeys([*known, *(v for v in self.verdicts if v not in others)]))
 
 
 def load(db: sqlite3.Connection, period: Period) -> Sightings:
@@ -132,14 +135,8 @@ def _newest(db: sqlite3.Connection, period: Period) -> tuple[bool, float]:
 def _frames(
     db: sqlite3.Connection, first_s: float, last_s: float, simulated: bool
 ) -> tuple[np.ndarray, list[Kind]]:
-    # A tilted camera is somewhere else than what it sees.
-    longitude, latitude = (
-        f"coalesce(CASE WHEN pitch_deg > -80 THEN (SELECT avg(ground_{axis}) FROM leaves"
-        f" WHERE frame_key = key) END, {axis})"
-        for axis in ("longitude", "latitude")
-    )
     rows = db.execute(
-        f"SELECT key, time_s, count, {longitude}, {latitude}, device, camera, model,"
+        f"SELECT key, time_s, count, {LON_LAT}, device, camera, model,"
         " substr(reason, 1, instr(reason || ':', ':') - 1), clock_trusted, height_source"
         f" FROM frames WHERE +time_s BETWEEN ? AND ? AND {_IS_SIMULATED} = ? ORDER BY key",
         [first_s, last_s, simulated],
@@ -156,12 +153,17 @@ def _leaves(
     for name in (*classes, *get_args(Doubt)):
         verdicts[name]
     rows = db.execute(
-        "SELECT frame_key, coalesce(reason, label), track FROM leaves"
+        f"SELECT frame_key, coalesce(reason, label), track, {CORRECTED} FROM leaves l"
         " WHERE frame_key BETWEEN ? AND ?",
         [int(keys[0]), int(keys[-1])],
     )
     leaves = np.fromiter(
-        ((key, verdicts[name], hash(track) if track else 0) for key, name, track in rows), _LEAF
+        (
+            (key, verdicts[corrected or name], hash(track) if track else 0, bool(corrected))
+            for key, name, track, corrected in rows
+            if corrected != NOT_A_LEAF
+        ),
+        _LEAF,
     )
     index = np.searchsorted(keys, leaves["frame"])
     wanted = keys[index] == leaves["frame"]

@@ -177,7 +177,8 @@ class _Device:
         frame |= {"device": self._name, "run": self._run, "sequence": self._sequence}
         frame |= {"boot": self._run, "uptime_s": self._sequence, "clock_trusted": True}
         frame |= {"source": f"{SIMULATED}estate", "frame": self._sequence, "backend": "none"}
-        key = insert(self._db, "INTO frames", frame | {"width": 1920, "height": 1080})
+        frame |= {"width": 1920, "height": 1080, "leaf_count": len(verdicts)}
+        key = insert(self._db, "INTO frames", frame)
         self._db.executemany(
             "INSERT INTO leaves (frame_key, number, x1, y1, x2, y2, score, confidence,"
             " label, guess, reason, opinions, votes, crop)"

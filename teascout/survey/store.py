@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from teascout.core.errors import LogError
-from teascout.survey.schema import LOG_FILE, MIGRATIONS
+from teascout.survey.schema import LOG_FILE, MIGRATIONS, Row
 
 _BUSY_S = 30.0
 
@@ -19,9 +19,7 @@ def connect(data_dir: Path, name: str = LOG_FILE) -> sqlite3.Connection:
         data_dir / name, _BUSY_S, isolation_level="IMMEDIATE", check_same_thread=False
     )
     try:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > len(MIGRATIONS):
-            raise LogError(f"{data_dir / name} was written by a newer teascout; upgrade this one")
+        version = version_of(db, data_dir / name)
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
         # A reader that lingers lets the WAL grow; this gives the space back afterwards.
@@ -32,6 +30,13 @@ def connect(data_dir: Path, name: str = LOG_FILE) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+def version_of(db: sqlite3.Connection, path: Path) -> int:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version > len(MIGRATIONS):
+        raise LogError(f"{path} was written by a newer teascout; upgrade this one")
+    return version
 
 
 def check_writable(data_dir: Path) -> None:
@@ -47,6 +52,20 @@ def insert(db: sqlite3.Connection, target: str, row: Mapping[str, object]) -> in
     """Add a row and return its key. `target` is like `INTO frames` or `OR IGNORE INTO models`."""
     statement = f"INSERT {target} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
     return db.execute(statement, [*row.values()]).lastrowid
+
+
+def add_model(db: sqlite3.Connection, model: Row) -> None:
+    # A salvaged log may hold a model's id without its classes.
+    db.execute("DELETE FROM models WHERE id = ? AND classes = '[]'", [model["id"]])
+    insert(db, "OR IGNORE INTO models", model)
+
+
+def refusal(data_dir: Path, error: BaseException) -> str:
+    cause = getattr(error, "strerror", None) or error
+    return (
+        f"the log in {data_dir} cannot be written ({cause}); "
+        "check that the disk has space and that this user may write to it"
+    )
 
 
 def means_damage(error: BaseException) -> bool:

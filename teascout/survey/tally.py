@@ -9,12 +9,11 @@ import numpy as np
 
 from teascout.core.geo import offsets_m
 from teascout.survey.incidence import Share, estimate, worth
-from teascout.survey.sections import Outlines, locate, natural_order, tidy
+from teascout.survey.sections import Outlines, assign, natural_order
 from teascout.survey.sightings import Sightings
 from teascout.survey.stops import stops
 
 UNFAMILIAR, AMBIGUOUS, UNREADABLE = "unfamiliar", "ambiguous", "unreadable"
-OUTSIDE, UNNAMED = "Outside the sections", "Unnamed camera"
 
 _LOOK_S = 3600  # within it, leaves with different tracks are taken to be different leaves
 
@@ -27,6 +26,7 @@ class Week:
     frame_keys: np.ndarray
     pictures: Counter[str | None]  # by the flaw for which they were not assessed
     leaves: dict[str, int]  # by verdict
+    confirmed: dict[str, int]  # the leaves of each disease that a person has named so
     models: frozenset[str]
     lon_lat: np.ndarray
     distinct: np.ndarray  # assessed leaves that are known to differ
@@ -54,7 +54,8 @@ class History:
 
 def tally(seen: Sightings, outlines: Outlines, cameras: Mapping[str, str]) -> dict[str, History]:
     """Every section that is drawn, is given a camera, or has records."""
-    names, section = _sections(seen, outlines, cameras)
+    of_kind = [kind.camera for kind in seen.kinds]
+    names, section = assign(seen.frames["lon_lat"], of_kind, seen.frames["kind"], outlines, cameras)
     counts = _Counts(seen)
     histories = {name: History([None] * (len(seen.days) // 7), []) for name in names}
     for frames in _groups(section):
@@ -64,32 +65,6 @@ def tally(seen: Sightings, outlines: Outlines, cameras: Mapping[str, str]) -> di
         for part in _groups(week):
             history.weeks[week[part[0]]] = counts.week(frames[part])
     return {name: histories[name] for name in sorted(names, key=natural_order)}
-
-
-def _sections(
-    seen: Sightings, outlines: Outlines, cameras: Mapping[str, str]
-) -> tuple[list[str], np.ndarray]:
-    """The sections' names, and each frame's index into them."""
-    names = list(outlines)
-
-    def index(name: str) -> int:
-        if name not in names:
-            names.append(name)
-        return names.index(name)
-
-    section = np.full(len(seen.frames), -1)
-    placed = ~np.isnan(seen.frames["lon_lat"]).any(axis=1)
-    if outlines:
-        section[placed] = locate(outlines, seen.frames["lon_lat"][placed])
-        if (outside := placed & (section < 0)).any():
-            section[outside] = index(OUTSIDE)
-    rest = np.flatnonzero(section < 0)
-    kinds, inverse = np.unique(seen.frames["kind"][rest], return_inverse=True)
-    by_camera = (cameras.get(name, name) for name in (tidy(seen.kinds[k].camera) for k in kinds))
-    section[rest] = np.array([index(name or UNNAMED) for name in by_camera], int)[inverse]
-    for name in cameras.values():
-        index(name)
-    return names, section
 
 
 def _groups(labels: np.ndarray) -> list[np.ndarray]:
@@ -115,12 +90,14 @@ class _Counts:
     def __init__(self, seen: Sightings) -> None:
         self._seen = seen
         frames, leaves = len(seen.frames), seen.leaves
-        self._verdicts = {
-            name: np.bincount(leaves["frame"][leaves["verdict"] == i], minlength=frames).astype(
-                "i4"
-            )
-            for i, name in enumerate(seen.verdicts)
-        }
+
+        def by_frame(chosen: np.ndarray, name: str) -> np.ndarray:
+            named = chosen["frame"][chosen["verdict"] == seen.verdicts.index(name)]
+            return np.bincount(named, minlength=frames).astype("i4")
+
+        self._verdicts = {name: by_frame(leaves, name) for name in seen.verdicts}
+        reviewed = leaves[leaves["reviewed"]]
+        self._confirmed = {name: by_frame(reviewed, name) for name in seen.diseases}
         readable = leaves[leaves["verdict"] != seen.verdicts.index(UNREADABLE)]
         self._assessed = np.bincount(readable["frame"], minlength=frames)
         tracked = readable[readable["track"] != 0]
@@ -141,8 +118,12 @@ class _Counts:
         assessed = self._assessed[index]
         distinct = self._distinct(index, spot)
         spot_shares, shares = {}, {}
+        confirmed = {name: int(counts[index].sum()) for name, counts in self._confirmed.items()}
         for name, knows in self._knows.items():
-            judged = np.bincount(spot, assessed * knows[frames["kind"]])
+            # Where only a person could name it, the share is the least that it can be.
+            by_people = self._confirmed[name][index] > 0 if confirmed.get(name) else False
+            able = knows[frames["kind"]]
+            judged = np.bincount(spot, assessed * (able | np.any(by_people & ~able)))
             flagged = np.bincount(spot, self._verdicts[name][index])
             spot_shares[name] = flagged / np.where(judged, judged, np.nan)
             if judged.any():
@@ -157,6 +138,7 @@ class _Counts:
             frames["key"],
             pictures,
             {name: int(counts[index].sum()) for name, counts in self._verdicts.items()},
+            confirmed,
             frozenset(seen.kinds[kind].model for kind in kinds),
             frames["lon_lat"][firsts],
             distinct,

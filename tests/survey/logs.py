@@ -1,11 +1,15 @@
 """Small logs for the survey tests, written by the real writer."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
 
 from teascout.core.geo import Pose, moved
 from teascout.core.results import UNCERTAIN, Leaf, Opinion, Result
 from teascout.survey.log import Entry, LogWriter
+from teascout.survey.reading import leaf_records
 
 DAY_S = 86_400
 NOW_S = time.time()
@@ -51,3 +55,30 @@ def write(data_dir, entries, device="one"):
     with LogWriter(data_dir, device) as writer:
         writer.record(*entries)
     return data_dir
+
+
+def ids(data_dir):
+    return [record["id"] for record in leaf_records(data_dir)]
+
+
+def corrected(data_dir):
+    return {r["id"]: r["corrected"] for r in leaf_records(data_dir) if "corrected" in r}
+
+
+def noise(seed, height=640, width=640):
+    """A picture that resembles that of no other seed."""
+    coarse = np.random.default_rng(seed).integers(0, 256, (24, 24, 3), np.uint8)
+    return cv2.resize(coarse, (width, height))
+
+
+def shot(seed, *leaves, size=(640, 640), **more):
+    """An entry with a picture; each leaf is a verdict, or a verdict with its box."""
+    found = tuple(
+        replace(leaf(one), box=(20.0 + 150 * n, 20.0, 140.0 + 150 * n, 200.0))
+        if isinstance(one, str)
+        else replace(leaf(one[0]), box=one[1])
+        for n, one in enumerate(leaves)
+    )
+    result = Result(f"{seed}.jpg", 0, *size, found)
+    fields = {"time_s": NOW_S + 60 * seed, "image_bgr": noise(seed, *size[::-1])} | more
+    return Entry(result, MODEL, "onnxruntime", **fields)

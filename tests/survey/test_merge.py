@@ -148,3 +148,20 @@ def test_a_log_from_a_newer_release_is_refused(field, office):
         db.execute("PRAGMA user_version = 99")
     (error,) = added([field], office)
     assert isinstance(error, LogError) and "newer teascout" in str(error)
+
+
+@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_LISTING_BYTES"])
+def test_an_archive_over_a_limit_is_refused_unopened(field, office, stick, monkeypatch, limit):
+    ((path, _),) = pack(field, stick)
+    monkeypatch.setattr(archive, limit, 500)
+    (error,) = added([path], office)
+    assert "over the limit" in str(error) and not office.exists()
+
+
+def test_a_stick_that_lost_its_first_and_last_archives_is_mended_once(field, stick, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "MAX_RECORDS", 6)
+        first, _, last = dict(pack(field, stick))
+    first.unlink()
+    last.write_bytes(b"cut")
+    assert [copied.frames for _ in range(2) for _, copied in pack(field, stick)] == [3, 0]

@@ -9,16 +9,23 @@ from datetime import datetime
 
 import pytest
 
-from teascout.cli.output import print_log, print_results
+from teascout.cli.output import print_results
 from teascout.cli.period import period
 from teascout.core.errors import LogError
 from teascout.core.geo import Pose
 from teascout.survey import reading
+from teascout.survey.formats import saving_text
 from teascout.survey.ground import place
+from teascout.survey.listing import write_log
 from teascout.survey.reading import ALL_TIME, leaf_records
 from tests.survey.logs import picture, write
 
 HOSTILE = '=cmd|"<চা> & \x1b[2J",.jpg'
+
+
+def export(log, output_format, path):
+    with saving_text(path) as out:
+        write_log(log, ALL_TIME, [], output_format, out)
 
 
 def on(day, hour):
@@ -94,7 +101,7 @@ def test_a_stalled_reader_holds_nothing(tmp_path, monkeypatch):
 
 
 def test_csv_opens_rightly_in_a_spreadsheet(log, tmp_path):
-    print_log(log, ALL_TIME, [], "csv", tmp_path / "a.csv")
+    export(log, "csv", tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_bytes().startswith(b"\xef\xbb\xbfid,")
     with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
         last = list(csv.DictReader(file))[-1]
@@ -105,7 +112,7 @@ def test_csv_opens_rightly_in_a_spreadsheet(log, tmp_path):
 @pytest.mark.skipif(not shutil.which("ogrinfo"), reason="needs GDAL: run .ci/survey-packages")
 @pytest.mark.parametrize("name, features", [("geojson", 4), ("kml", 3), ("gpx", 3)])
 def test_gdal_reads_each_map(log, tmp_path, name, features):
-    print_log(log, ALL_TIME, [], name, tmp_path / f"a.{name}")
+    export(log, name, tmp_path / f"a.{name}")
     done = subprocess.run(
         ["ogrinfo", "-al", tmp_path / f"a.{name}"],
         capture_output=True,
@@ -120,7 +127,7 @@ def test_gdal_reads_each_map(log, tmp_path, name, features):
 
 def test_parquet(log, tmp_path):
     parquet = pytest.importorskip("pyarrow.parquet")
-    print_log(log, ALL_TIME, [], "parquet", tmp_path / "a.parquet")
+    export(log, "parquet", tmp_path / "a.parquet")
     rows = parquet.read_table(tmp_path / "a.parquet").to_pylist()
     assert [row["id"] for row in rows] == [record["id"] for record in leaf_records(log)]
     assert rows[0]["time"].timestamp() == on(2, 23)["time_s"]

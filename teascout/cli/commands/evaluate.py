@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,7 +10,10 @@ def command(
     data: options.Data,
     split: Annotated[
         Literal["train", "val", "test"] | None,
-        typer.Option(help="Default: test if there is one, else val."),
+        typer.Option(help="The photos to judge. Default: test if there is one, else val."),
+    ] = None,
+    against: Annotated[
+        Path | None, typer.Option(help="A second bundle to compare with, or 'starter'.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write charts and mistakes here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -18,20 +21,26 @@ def command(
         int | None,
         typer.Option(min=3, help="In place of a bundle, train and test the classifier this often."),
     ] = None,
-    preset: Annotated[Literal["field", "paper"], typer.Option(help="For --folds.")] = "field",
-    settings: Annotated[list[str] | None, typer.Option("--set", help="For --folds.")] = None,
+    preset: Annotated[
+        Literal["field", "paper"], typer.Option(help="The recipe for --folds.")
+    ] = "field",
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", help="A change to that recipe, as in train.")
+    ] = None,
     model: options.Model = None,
     backend: options.Backend = None,
     precision: options.Precision = None,
 ) -> None:
-    """Measure a bundle's accuracy on labelled photos.
+    """Measure a bundle's accuracy on labelled photos, or compare two bundles.
 
-    Example: teascout evaluate photos/ --model bundles/estate --out charts/
+    Example: teascout evaluate photos/ --model bundles/estate --against starter
     """
     import json
 
     from teascout.core.formats import load_dataset
 
+    if folds and against:
+        raise typer.BadParameter("--folds trains its own classifiers; leave out --against")
     dataset = load_dataset(data)
     if folds:
         import numpy as np
@@ -45,40 +54,24 @@ def command(
         print(json.dumps(means) if as_json else "\n".join(lines))
         return
 
-    from teascout.calibration.evaluation import evaluate
+    from teascout.calibration.evaluation import evaluate, held_out
+    from teascout.calibration.evaluation_comparison import compare
+    from teascout.calibration.evaluation_text import in_words
+    from teascout.core.bundle import STARTER, Bundle
     from teascout.inference.scout import Scout
 
-    split = split or ("test" if "test" in dataset.splits else "val")
-    scout = Scout(model, backend, precision, lanes=None)
-    evaluation = evaluate(scout, dataset.split(split), dataset.names)
-    about = {"model": scout.bundle.id, "backend": str(scout.choice), "split": split}
-    figures = about | evaluation.figures()
-    print(json.dumps(figures) if as_json else _in_words(figures))
+    name, photos = held_out(dataset, split)
+    paths = [model or STARTER, *([against] if against else [])]
+    bundles = [Bundle.open(STARTER if path == Path("starter") else path) for path in paths]
+    evaluation, *others = (
+        evaluate(Scout(bundle, backend, precision, lanes=None), photos, dataset.names)
+        for bundle in bundles
+    )
+    figures = evaluation.figures() | {"split": name}
+    for other in others:
+        figures |= {"against": other.figures(), "comparison": compare(evaluation, other)}
+    print(json.dumps(figures) if as_json else in_words(figures))
     if out:
         from teascout.calibration.evaluation_pictures import write_pictures
 
         write_pictures(evaluation, out)
-
-
-def _in_words(figures: dict[str, Any]) -> str:
-    lines = ["{model} on {backend}; {split}: {leaves} leaves, {scenes} scenes\n".format(**figures)]
-    for key in (
-        "f1",
-        "recall",
-        "precision",
-        "found",
-        "doubted",
-        "cleared",
-        "alarmed",
-        "map50",
-        "map50_95",
-    ):
-        interval = figures["intervals"].get(key)
-        spread = "  (95%: {:.3f} to {:.3f})".format(*interval) if interval else ""
-        lines.append(f"{key:<10} {figures[key]:.3f}{spread}")
-    lines.append("\nleaves  recall  precision   AP50  class")
-    for name, row in figures["by_class"].items():
-        lines.append(
-            "{leaves:6}  {recall:6.3f}  {precision:9.3f}  {ap50:5.3f}  ".format(**row) + name
-        )
-    return "\n".join(lines)

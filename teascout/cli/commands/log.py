@@ -17,7 +17,8 @@ def command(
     since: Since = None,
     until: Until = None,
     label: Annotated[
-        list[str] | None, typer.Option(help="Only this class, or 'uncertain'. May be repeated.")
+        list[str] | None,
+        typer.Option(help="Only this class (as corrected), or 'uncertain'. May be repeated."),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write to this file.")] = None,
 ) -> None:
@@ -25,9 +26,14 @@ def command(
 
     Example: teascout log --data-dir field --since 2026-03-01 --label red_spider --out mites.csv
     """
-    from teascout.cli.output import print_log
+    from contextlib import nullcontext
+
+    from teascout.cli.output import utf8_stdout
+    from teascout.survey.formats import saving_text
+    from teascout.survey.listing import write_log
 
     chosen = output_format or (out.suffix.lower()[1:] if out else "table")
     if chosen not in get_args(Format):
         raise typer.BadParameter(f"{out} does not end in a format's name; give --format")
-    print_log(data_dir, period(since, until), label or [], chosen, out)
+    with saving_text(out) if out else nullcontext(utf8_stdout()) as file:
+        write_log(data_dir, period(since, until), label or [], chosen, file, progress=bool(out))

@@ -9,7 +9,8 @@ import shapely
 
 from teascout.core.geo import offsets_m
 from teascout.survey.findings import Findings, Section
-from teascout.survey.tally import OUTSIDE, UNFAMILIAR
+from teascout.survey.sections import OUTSIDE
+from teascout.survey.tally import UNFAMILIAR
 
 MAP_WIDTH, MAP_HEIGHT, MAP_MARGIN = 900, 520, 30
 TREND_LEFT, TREND_RIGHT, TREND_TOP, TREND_BOTTOM = 30, 204, 14, 84

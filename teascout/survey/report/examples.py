@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from teascout.survey.copying import CROP_PATH, MAX_CROP_BYTES
 from teascout.survey.findings import Findings
+from teascout.survey.pictures import stored
+from teascout.survey.schema import CORRECTED
 from teascout.survey.tally import Week
 
 _FRAMES_TRIED = 200  # for each row of examples; crops may have been evicted, or never kept
@@ -29,8 +30,8 @@ class Examples:
         found: list[str] = []
         for key in keys[:_FRAMES_TRIED].tolist():
             crops = self._db.execute(
-                "SELECT crop FROM leaves"
-                " WHERE frame_key = ? AND coalesce(reason, label) = ? AND crop NOT NULL LIMIT 1",
+                "SELECT crop FROM leaves l WHERE frame_key = ? AND crop NOT NULL"
+                f" AND coalesce({CORRECTED}, reason, label) = ? LIMIT 1",
                 [key, verdict],
             )
             found += [
@@ -41,9 +42,5 @@ class Examples:
         return found
 
     def _data_url(self, crop: str) -> str | None:
-        path = self._data_dir / crop
-        if not CROP_PATH.fullmatch(crop) or not path.is_file():
-            return None
-        if not 0 < path.stat().st_size <= MAX_CROP_BYTES:
-            return None
-        return f"data:image/jpeg;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        path = stored(self._data_dir, crop)
+        return path and f"data:image/jpeg;base64,{base64.b64encode(path.read_bytes()).decode()}"

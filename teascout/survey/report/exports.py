@@ -9,7 +9,8 @@ from shapely.geometry.polygon import orient
 
 from teascout.core.errors import TeascoutError
 from teascout.survey.findings import Findings, percent
-from teascout.survey.formats import WRITERS, Columns, Row, saving_text
+from teascout.survey.formats import WRITERS, Columns, saving_text
+from teascout.survey.schema import Row
 from teascout.survey.tally import Week
 
 WAYPOINTS_A_CAUSE = 3

@@ -12,8 +12,8 @@ from teascout.survey.formats import printable, saving_text
 from teascout.survey.reading import open_log
 from teascout.survey.report import drawings
 from teascout.survey.report.examples import Examples
+from teascout.survey.sections import OUTSIDE, UNNAMED
 from teascout.survey.stops import STOP_RADIUS_M
-from teascout.survey.tally import OUTSIDE, UNNAMED
 
 _STALE_DAYS = 7
 
@@ -69,6 +69,9 @@ def cautions(findings: Findings) -> Iterator[str]:
             "A model's false-alarm rate was never measured, so its diagnoses rank no section"
             " unless they reach a threshold of yours. Give false_alarms in the estate file."
         )
+    known = {name for model in seen.models.values() for name in model.classes}
+    if named := [name for name in seen.diseases if name not in known]:
+        yield f"No model here knows {', '.join(named)}: only leaves named so in review count."
     of_kind = np.bincount(seen.frames["kind"], seen.frames["count"]).astype(int).tolist()
     kinds = list(zip(seen.kinds, of_kind, strict=True))
     if devices := sorted({kind.device for kind, _ in kinds if not kind.clock_trusted}):

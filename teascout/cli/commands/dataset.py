@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from teascout.cli import options
+
+
+def command(
+    data_dir: options.DataDir,
+    out: Annotated[Path, typer.Option(help="A new folder for the data set.")],
+    paint: Annotated[
+        bool,
+        typer.Option(
+            help="Paint out unreviewed leaves that may be sick. Turn it off to box them in CVAT."
+        ),
+    ] = True,
+    model: options.Model = None,
+) -> None:
+    """Turn the reviewed leaves into a data set for `train`, `evaluate` and CVAT.
+
+    Example: teascout dataset --data-dir office --out reviewed/
+    """
+    from functools import cache
+
+    from teascout.inference.models import resolve_model
+    from teascout.inference.scout import Scout
+    from teascout.survey.dataset import write_dataset
+
+    scout = cache(lambda: Scout(resolve_model(model, data_dir)))  # photos need none
+    print(write_dataset(data_dir, out, (lambda image: scout()(image)) if paint else None))

@@ -1,0 +1,82 @@
+"""What a person says of a leaf. It is stored beside the model's answer, which never changes."""
+
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import get_args
+
+from teascout.core.errors import LogError, TeascoutError
+from teascout.core.results import UNCERTAIN, Doubt
+from teascout.survey.formats import printable
+from teascout.survey.identity import device_id
+from teascout.survey.reading import known_labels, label_key, leaf_place, leaf_record, open_log
+from teascout.survey.schema import NOT_A_LEAF, Row, holding
+from teascout.survey.sections import tidy
+from teascout.survey.store import check_writable, connect, insert, refusal
+
+__all__ = ["MAX_LABEL_CHARACTERS", "NOT_A_LEAF", "correct", "undo"]
+
+MAX_LABEL_CHARACTERS = 60
+
+
+def correct(data_dir: Path, leaf_id: str, label: str) -> Row:
+    """Say what a leaf is: any class, a new name, or NOT_A_LEAF. Returns the leaf's record."""
+    with _changing(data_dir, leaf_id) as (db, place):
+        label = _spelt_as_known(label, [*known_labels(db), NOT_A_LEAF])
+        if leaf_record(db, place).get("corrected") != label:  # a second tap needs no second undo
+            (latest_s,) = db.execute(
+                "SELECT coalesce(max(time_s), 0) FROM corrections"
+                " WHERE frame_key = ? AND number = ?",
+                place,
+            ).fetchone()
+            correction = {
+                "id": uuid.uuid4().hex[:16],
+                "frame_key": place[0],
+                "number": place[1],
+                "label": label,
+                "time_s": max(time.time(), latest_s + 0.001),
+                "device": device_id(),
+            }
+            insert(db, "INTO corrections", correction)
+        return leaf_record(db, place)
+
+
+def undo(data_dir: Path, leaf_id: str) -> Row:
+    """Take back the correction that holds; the one before it, if any, holds again."""
+    with _changing(data_dir, leaf_id) as (db, place):
+        db.execute(
+            f"UPDATE corrections SET undone = 1 WHERE id = (SELECT {holding('id')} FROM leaves l"
+            " WHERE l.frame_key = ? AND l.number = ?)",
+            place,
+        )
+        return leaf_record(db, place)
+
+
+@contextmanager
+def _changing(data_dir: Path, leaf_id: str) -> Iterator[tuple[sqlite3.Connection, tuple[int, int]]]:
+    with open_log(data_dir) as db:
+        place = leaf_place(db, leaf_id)
+    try:
+        check_writable(data_dir)
+        with closing(connect(data_dir)) as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db, place
+    except (OSError, sqlite3.Error) as error:
+        raise LogError(refusal(data_dir, error)) from error
+
+
+def _spelt_as_known(typed: str, known: list[str]) -> str:
+    """A phone's keyboard adds capitals and spaces, which must not split one class in two."""
+    if typed in known:
+        return typed
+    label = tidy(typed)
+    if not (key := label_key(label)) or len(label) > MAX_LABEL_CHARACTERS:
+        raise TeascoutError(f"give the disease a name of 1 to {MAX_LABEL_CHARACTERS} characters")
+    if printable(label) != label:
+        raise TeascoutError("a disease's name cannot hold control characters; type it again")
+    if key in (UNCERTAIN, *get_args(Doubt)):
+        raise TeascoutError(f"'{label}' is how the model says it is in doubt; choose another name")
+    return next((name for name in known if label_key(name) == key), label)

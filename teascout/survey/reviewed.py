@@ -1,0 +1,128 @@
+"""The frames that people have reviewed, and how they divide into scenes and splits."""
+
+import json
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from teascout.core.dataset import Dataset, LabelledPhoto
+from teascout.core.geo import offsets_m
+from teascout.core.scenes import with_scenes_and_val
+from teascout.survey.copying import named_rows
+from teascout.survey.pictures import frame_name, stored
+from teascout.survey.schema import CORRECTED, Row, holding
+from teascout.survey.sightings import SIMULATED
+from teascout.survey.stops import stops
+
+SHARES = {"train": 0.7, "val": 0.15, "test": 0.15}
+
+_BURST_S = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Reviewed:
+    row: Row  # of `frames`, with its model's `classes` and `healthy`
+    leaves: list[Row]  # of `leaves`, with `corrected` and `corrected_s`
+    picture: Path | None
+
+    @property
+    def corrected(self) -> list[Row]:
+        return [leaf for leaf in self.leaves if leaf["corrected"]]
+
+    @property
+    def tracks(self) -> list[str]:
+        return [leaf["track"] for leaf in self.leaves if leaf["track"]]
+
+    @property
+    def classes(self) -> list[str]:
+        return json.loads(self.row["classes"])
+
+
+def reviewed_frames(db: sqlite3.Connection, data_dir: Path) -> list[Reviewed]:
+    """As in the report, simulated frames count only where there are no others."""
+    frames = named_rows(
+        db,
+        "SELECT f.*, classes, healthy FROM frames f JOIN models m ON m.id = f.model"
+        " WHERE key IN (SELECT frame_key FROM corrections WHERE NOT undone) ORDER BY run, sequence",
+    )
+    query = (
+        f"SELECT *, {CORRECTED} AS corrected, {holding('time_s')} AS corrected_s"
+        " FROM leaves l WHERE frame_key = ?"
+    )
+    return [
+        Reviewed(
+            frame,
+            named_rows(db, query, frame["key"]),
+            stored(data_dir, frame_name(frame["run"], frame["sequence"])),
+        )
+        for frame in [f for f in frames if not f["source"].startswith(SIMULATED)] or frames
+    ]
+
+
+def latest_classes(db: sqlite3.Connection) -> list[str]:
+    """Of the model that judged the newest frame."""
+    query = "SELECT classes FROM frames JOIN models ON id = model ORDER BY time_s DESC LIMIT 1"
+    return [name for (classes,) in db.execute(query) for name in json.loads(classes)]
+
+
+def scenes_of(frames: list[Reviewed]) -> list[int]:
+    """Frames share a scene if anything suggests that they show the same leaves."""
+    photos = [LabelledPhoto(f.picture, np.zeros((0, 4)), np.zeros(0)) for f in frames if f.picture]
+    by_looks = with_scenes_and_val(Dataset(Path(), (), {"val": photos})).split("val")
+    _, scenes = np.unique([photo.scene for photo in by_looks], return_inverse=True)
+    for first, second in (*_same_place(frames), *_same_moment(frames)):
+        scenes[scenes == scenes[first]] = scenes[second]
+    return scenes.tolist()
+
+
+def splits_of(frames: list[Reviewed], scenes: list[int]) -> dict[int, str]:
+    """Each scene's split: the one that most lacks the first label given in that scene.
+
+    Scenes are dealt in the order of reviewing, so that later reviews move none of them, and a
+    model is not tested on what an earlier data set taught it.
+    """
+    given = sorted(
+        (leaf["corrected_s"], scene, leaf["corrected"])
+        for frame, scene in zip(frames, scenes, strict=True)
+        for leaf in frame.corrected
+    )
+    splits: dict[int, str] = {}
+    dealt: Counter[tuple[str, str]] = Counter()
+    for scene, label in dict.fromkeys((scene, label) for _, scene, label in given):
+        load = {split: (dealt[label, split] + 0.5) / share for split, share in SHARES.items()}
+        dealt[label, splits.setdefault(scene, min(load, key=load.__getitem__))] += 1
+    return splits
+
+
+def _same_place(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:
+    """By a tracked leaf, or by a stop."""
+    members: dict[str | int, list[int]] = defaultdict(list)
+    for index, frame in enumerate(frames):
+        for track in frame.tracks:
+            members[track].append(index)
+    if placed := [i for i, frame in enumerate(frames) if frame.row["latitude"] is not None]:
+        lon_lat = np.array(
+            [(frames[i].row["longitude"], frames[i].row["latitude"]) for i in placed]
+        )
+        numbers = stops(offsets_m(lon_lat, lon_lat[0, 1], lon_lat[0, 0]))
+        for index, stop in zip(placed, numbers.tolist(), strict=True):
+            members[stop].append(index)
+    for indices in members.values():
+        yield from pairwise(indices)
+
+
+def _same_moment(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:
+    # A photo that bears no time has that of its scanning, which unlike EXIF's has a fraction.
+    timed = sorted(
+        ((frame.row["device"], frame.row["camera"]), frame.row["time_s"], index)
+        for index, frame in enumerate(frames)
+        if frame.tracks or frame.row["frame"] or frame.row["time_s"] % 1 == 0
+    )
+    for (camera, time_s, index), (next_camera, next_s, following) in pairwise(timed):
+        if camera == next_camera and next_s - time_s <= _BURST_S:
+            yield index, following
