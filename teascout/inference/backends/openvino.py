@@ -1,8 +1,12 @@
 """OpenVINO on the CPU: the fastest backend on x86."""
 
+import locale
 import sys
+import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -20,13 +24,32 @@ sys.modules.setdefault("openvino.tools.ovc", _absent)
 
 import openvino  # noqa: E402
 
+_COMPILING = threading.Lock()
+
+
+@cache
+def _core() -> Any:
+    """One for good: each swaps the signal stack, and once two are freed a signal is a crash."""
+    return openvino.Core()
+
+
+@contextmanager
+def _locale_kept() -> Iterator[None]:
+    """A compilation sets the C locale for a while; two that overlap would leave it set."""
+    with _COMPILING:
+        before = locale.setlocale(locale.LC_ALL)
+        try:
+            yield
+        finally:
+            locale.setlocale(locale.LC_ALL, before)
+
 
 class OpenVinoBackend:
     precisions: ClassVar[tuple[Precision, ...]] = ("int8", "fp32")
     symmetric: ClassVar[bool] = False
 
     def __init__(self, graphs: Graphs, lanes: int) -> None:
-        self._core, self._graphs, self._threads = openvino.Core(), graphs, cores() // lanes
+        self._core, self._graphs, self._threads = _core(), graphs, cores() // lanes
         self._ready = [self._new_runner()]
 
     def runner(self) -> "_Runner":
@@ -38,7 +61,8 @@ class OpenVinoBackend:
     def _new_runner(self) -> "_Runner":
         """With models of its own: OpenVINO then infers on the calling thread, a tenth faster."""
         graphs, threads = self._graphs, self._threads
-        with ThreadPoolExecutor(cores(), "compile") as pool:  # a third of a warm start
+        # In turn, they would be a third of a warm start.
+        with _locale_kept(), ThreadPoolExecutor(cores(), "compile") as pool:
             start = partial(pool.submit, self._compiled)
             front = start(graphs.front, threads) if graphs.front else None
             features = start(self._for_one_crop(graphs.features), threads)
