@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from teascout.core.errors import ImageError
-from teascout.core.images import read_bgr
+from teascout.core.images import decoded, open_photo
 from teascout.core.results import Result
 from teascout.core.video import find_media, is_video, read_video
 from teascout.inference.scout import Scout
-from teascout.survey.captures import Capture, photo_capture, video_captures
+from teascout.survey.captures import Capture, capture_of, video_captures
 from teascout.survey.ground import judge_from
 from teascout.survey.rows import Entry
 from teascout.survey.schema import CROPS_FOLDER, LOG_FILE
@@ -46,8 +46,8 @@ class _Job:
     path: Path
     fingerprint: str | None
     frame: int = 0
-    image_bgr: np.ndarray | None = None  # a video's; a photo is decoded by the lane that takes it
-    capture: Capture | None = None  # likewise
+    # A video's frame comes decoded; a photo is left to the lane that takes it.
+    frame_read: tuple[np.ndarray, Capture] | None = None
 
 
 def media_files(paths: Iterable[Path], marked: Path | None = None) -> list[Path]:
@@ -110,14 +110,19 @@ def judge_files(
         if isinstance(job, ImageError):
             return job
         try:
-            image = read_bgr(job.path) if job.image_bgr is None else job.image_bgr
+            image, capture = job.frame_read or _read_photo(job.path)
         except ImageError as error:
             return error
-        capture = (job.capture or photo_capture(job.path)).with_distance(distance_m)
+        capture = capture.with_distance(distance_m)
         result = judge_from(scout, image, str(job.path), job.frame, capture.pose)
         return Judged(job.path, image, result, job.fingerprint, capture.time_s)
 
     return scout.map(judge, jobs())
+
+
+def _read_photo(path: Path) -> tuple[np.ndarray, Capture]:
+    with open_photo(path) as photo:
+        return decoded(photo, path), capture_of(photo)
 
 
 def _jobs_of(path: Path, logged_frames: Callable[[str], Container[int]] | None) -> Iterator[_Job]:
@@ -127,7 +132,7 @@ def _jobs_of(path: Path, logged_frames: Callable[[str], Container[int]] | None) 
         capture_at = video_captures(path)
         for frame, (offset_s, image) in enumerate(read_video(path)):
             if frame not in done:
-                yield _Job(path, mark, frame, image, capture_at(offset_s))
+                yield _Job(path, mark, frame, (image, capture_at(offset_s)))
     elif 0 not in done:
         yield _Job(path, mark)
 
