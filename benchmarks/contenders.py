@@ -1,12 +1,11 @@
 """One contender of pipeline.py, in a process of its own.
 
-It loads, judges one photo and says so; then, for each line on stdin, it judges the whole folder
+It loads, judges one photo and says so; then, for each folder named on stdin, it judges the photos
 and prints the times as JSON. The peers run under their own interpreter, without teascout.
 """
 
 import json
 import os
-import resource
 import shutil
 import sys
 import time
@@ -14,10 +13,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-Judge = Callable[[Path], Iterator[dict[str, float]]]  # yields once a photo: ms by stage
+import numpy as np
+
+Judge = Callable[[Path], Iterator[dict[str, float]]]  # yields once a photo: ms by stage, and LEAVES
+LEAVES = "leaves"  # how many were classified
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ def photos_in(place: Path) -> list[Path]:
     return sorted(place.glob("*.jpg")) if place.is_dir() else [place]
 
 
+def labelled_boxes(path: Path) -> np.ndarray:
+    """As shares of the picture. They stand in for what untrained detectors cannot find."""
+    text = (path.parents[1] / "labels" / f"{path.stem}.txt").read_text()
+    rows = np.array(text.split(), float).reshape(-1, 5)
+    return np.c_[rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 1:3] + rows[:, 3:] / 2].clip(0, 1)
+
+
 def scan(setup: Setup) -> Judge:
     """What `teascout scan --format jsonl` does."""
     from teascout import Scout
@@ -42,7 +52,7 @@ def scan(setup: Setup) -> Judge:
     def judge(place: Path) -> Iterator[dict[str, float]]:
         for judged in judge_files(scout, photos_in(place)):
             json.dumps(judged.result.record())
-            yield {}
+            yield {LEAVES: len(judged.result.leaves)}
 
     return judge
 
@@ -50,24 +60,39 @@ def scan(setup: Setup) -> Judge:
 def camera(setup: Setup) -> Judge:
     """One picture at a time, as for a live camera."""
     from teascout import Scout
-    from teascout.core.images import read_bgr
-    from teascout.inference.decision import decide
-    from teascout.inference.quality import flaw
 
     scout = Scout(setup.model)
+    return lambda place: (by_stage(scout, path) for path in photos_in(place))
 
-    def judge(place: Path) -> Iterator[dict[str, float]]:
-        for path in photos_in(place):
-            watch = Stopwatch()
-            image = watch("decode", read_bgr, path)
-            watch("check", flaw, image)
-            with scout.runner() as runner:
-                found = watch("detect and fuse", scout.pipeline.locate, runner, image)
-                evidence = watch("classify", scout.pipeline.classify, runner, image, found)
-            watch("decide", decide, evidence, scout.bundle.manifest)
-            yield watch.ms
 
-    return judge
+def paper(setup: Setup) -> Judge:
+    """An untrained bundle on `scan`'s lanes, classifying the same leaves as the assembly."""
+    from teascout import Scout
+
+    scout = Scout(setup.model, lanes=None)
+    return lambda place: scout.map(partial(by_stage, scout, labelled=True), photos_in(place))
+
+
+def by_stage(scout: Any, path: Path, labelled: bool = False) -> dict[str, float]:
+    from teascout.core.detections import Detections
+    from teascout.core.images import read_bgr
+    from teascout.inference.decision import decide
+    from teascout.inference.pipeline import Sightings
+    from teascout.inference.quality import flaw
+
+    watch, manifest = Stopwatch(), scout.bundle.manifest
+    image = watch("decode", read_bgr, path)
+    watch("check", flaw, image)
+    with scout.runner() as runner:
+        found = watch("detect and fuse", scout.pipeline.locate, runner, image)
+        if labelled:
+            boxes = labelled_boxes(path) * np.tile(image.shape[1::-1], 2)
+            ones = np.ones((len(boxes), len(manifest.classes)))
+            own = ones[:, : len(manifest.detectors)]
+            found = Sightings(Detections(boxes, ones[:, 0], ones), own, own.astype(int))
+        evidence = watch("classify", scout.pipeline.classify, runner, image, found)
+    leaves = watch("decide", decide, evidence, manifest)
+    return {**watch.ms, LEAVES: len(leaves)}
 
 
 class Stopwatch:
@@ -123,12 +148,8 @@ def lone(network: str) -> Callable[[Setup], Judge]:
 
 
 def assembly(setup: Setup) -> Judge:
-    """Two detectors in turn, ensemble-boxes, the paper's CNN in torch, scikit-learn's forest.
-
-    The labelled boxes stand in for what trained detectors would find.
-    """
+    """Two detectors in turn, ensemble-boxes, the paper's CNN in torch, scikit-learn's forest."""
     import cv2
-    import numpy as np
     import torch
     from ensemble_boxes import weighted_boxes_fusion
     from sklearn.ensemble import RandomForestClassifier
@@ -160,15 +181,12 @@ def assembly(setup: Setup) -> Judge:
             image = watch("decode", cv2.imread, str(path))
             for detector in detectors:
                 watch("detect", detector.predict, image, imgsz=setup.size_px, verbose=False)
-            rows = np.loadtxt(path.parents[1] / "labels" / f"{path.stem}.txt", ndmin=2).reshape(
-                -1, 5
-            )
-            boxes = np.c_[rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 1:3] + rows[:, 3:] / 2].clip(0, 1)
+            boxes = labelled_boxes(path)
             if len(boxes):
-                both = [boxes] * 2, [np.full(len(boxes), 0.9)] * 2, [rows[:, 0]] * 2
+                both = [boxes] * 2, [np.full(len(boxes), 0.9)] * 2, [np.zeros(len(boxes))] * 2
                 fused = watch("fuse", weighted_boxes_fusion, *both)[0]
                 watch("forest", forest.predict_proba, watch("CNN", describe, image, fused))
-            yield watch.ms
+            yield {**watch.ms, LEAVES: len(boxes)}
 
     return judge
 
@@ -190,7 +208,7 @@ def sahi(setup: Setup) -> Judge:
     return judge
 
 
-OURS = {"scan": scan, "camera": camera}
+OURS = {"scan": scan, "camera": camera, "paper": paper}
 PEERS = {"yolov5n": lone("yolov5n"), "yolo26n": lone("yolo26n"), "assembly": assembly, "sahi": sahi}
 
 
@@ -199,14 +217,26 @@ def serve(name: str, setup: Setup) -> None:
         judge = (OURS | PEERS)[name](setup)
         list(judge(photos_in(setup.photos)[0]))
     print("ready", flush=True)
-    for _ in sys.stdin:
-        stages: Counter[str] = Counter()
-        marks = [time.perf_counter()]
-        for ms in judge(setup.photos):
-            marks.append(time.perf_counter())
-            stages.update(ms)
-        peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(json.dumps({"marks_s": marks, "stages_ms": stages, "peak_mb": peak_mb}), flush=True)
+    for line in sys.stdin:
+        totals: Counter[str] = Counter()
+        marks, cpu_s = [time.perf_counter()], time.process_time()
+        with redirect_stdout(sys.stderr):
+            for each in judge(Path(line.rstrip("\n"))):
+                marks.append(time.perf_counter())
+                totals.update(each)
+        figures = {
+            "marks_s": marks,
+            "cpu_s": time.process_time() - cpu_s,
+            "peak_mb": peak_mb(),
+            "leaves": totals.pop(LEAVES, 0),
+            "stages_ms": totals,
+        }
+        print(json.dumps(figures), flush=True)
+
+
+def peak_mb() -> float:
+    """Not `ru_maxrss`, which starts at the peak of the process that launched this one."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 if __name__ == "__main__":

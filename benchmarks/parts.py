@@ -1,30 +1,27 @@
-"""The forest, fusion and cuckoo search beside the stock libraries, and how time grows with size."""
+"""The forest, fusion and cuckoo search beside the stock libraries."""
 
 import time
 import timeit
 from collections.abc import Callable
 from functools import partial
 
-import cv2
 import numpy as np
 from ensemble_boxes import weighted_boxes_fusion
 from sklearn.datasets import make_blobs
 from sklearn.ensemble import RandomForestClassifier
 
-from teascout import Scout
 from teascout.core.detections import Detections
 from teascout.core.forest import flatten
 from teascout.core.fusion import fuse
-from teascout.core.simulator import TeaRow
 from teascout.training.cuckoo import search_weights
 
 
-def ms(work: Callable[[], object], repeats: int = 7) -> float:
+def ms(work: Callable[[], object], repeats: int = 11) -> float:
     return 1000 * min(timeit.repeat(work, number=1, repeat=repeats))
 
 
 def compare(title: str, ours: Callable[[], object], stock: Callable[[], object]) -> None:
-    mine, theirs = ms(ours, 15), ms(stock)
+    mine, theirs = ms(ours), ms(stock)
     print(f"{title}: {mine:.2f} ms, stock {theirs:.2f} ms, {theirs / mine:.1f}x")
 
 
@@ -49,15 +46,6 @@ def main() -> None:
     started = time.perf_counter()
     search_weights(flat.tree_votes(features[-885:]), labels[-885:], rng, nests=170, iterations=300)
     print(f"cuckoo search, 885 leaves: {time.perf_counter() - started:.1f} s")
-
-    scout, view = Scout(), TeaRow().view(0).image_bgr
-    for count in (1, 30, 300):
-        each = ms(partial(scout.name_crops, [view[:200, :200]] * count), 3) / count
-        print(f"naming {count} leaves: {each:.2f} ms a leaf")
-    for width, height in ((640, 480), (1920, 1080), (4000, 3000), (8000, 6000)):
-        picture = cv2.repeat(view, 13, 13)[:height, :width]
-        total = ms(partial(scout, picture), 2)
-        print(f"{width} x {height}: {total:.0f} ms, {total / (width * height / 1e6):.0f} ms a MP")
 
 
 if __name__ == "__main__":

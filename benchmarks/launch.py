@@ -1,0 +1,23 @@
+"""Seconds from launch to exit of `teascout --help`, and of a warm `scan` of one photo.
+
+python -m benchmarks.launch PHOTO
+"""
+
+import argparse
+import statistics
+
+from benchmarks.video_rate import seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photo")
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    for words in (["--help"], ["scan", arguments.photo]):
+        _, *warm = [seconds(*words) for _ in range(1 + arguments.rounds)]
+        print(f"{words[0]}: median {statistics.median(warm):.2f} s, slowest {max(warm):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
