@@ -7,11 +7,7 @@ import numpy as np
 
 from teascout.core.errors import DatasetError
 
-SPLIT_NAMES = {
-    "train": ("train", "Train"),
-    "val": ("val", "valid", "validation", "Validation"),
-    "test": ("test", "Test"),
-}
+SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -42,8 +42,13 @@ def replacing(path: Path) -> Iterator[Path]:
             folder = os.open(path.parent, os.O_RDONLY)
             os.fsync(folder)
             os.close(folder)
+    except OSError as error:
+        if error.filename in (None, partial, str(partial)):  # name the file that was asked for
+            error.filename = str(path)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # it may be absent, or on a disk that takes no change at all
+            partial.unlink()
 
 
 def write_atomically(path: Path, content: bytes) -> None:

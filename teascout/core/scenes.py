@@ -1,41 +1,54 @@
 """Scenes: groups of photos that show the same leaves, and must stay on one side of a split."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
-import cv2
 import numpy as np
 
 from teascout.core.dataset import Dataset, LabelledPhoto
-from teascout.core.images import read_bgr
-from teascout.core.preprocess import resize
-from teascout.core.progress import track
+from teascout.core.progress import say
+from teascout.core.thumbnails import layouts
 
 VAL_FOLDS = 5
 MIN_LIKENESS = 0.8
-_THUMBNAIL_PX = 16
+
+_BLOCK = 512  # photos compared at once with all before them
+_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{20,}")  # the original's name, then a hash
 
 
-def look_alikes(photos: Sequence[LabelledPhoto]) -> np.ndarray:
-    """Pairs of indices, (pairs, 2), of photos whose thumbnails correlate."""
-    layouts = np.stack([_layout(photo) for photo in track(photos, "comparing photos")])
-    pairs = [
-        (index, other)
-        for index, layout in enumerate(layouts)
-        for other in np.flatnonzero(layouts[:index] @ layout > MIN_LIKENESS)
-    ]
-    return np.array(pairs, int).reshape(-1, 2)
+def _earlier_look_alikes(photos: Sequence[Path]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each photo that has any, with a mask over those before it.
+
+    The pairs are never all held: from a fixed camera, every photo may resemble every other.
+    """
+    vectors = layouts(photos)
+    copies: dict[str, list[int]] = {}
+    for start in range(0, len(photos), _BLOCK):
+        block = vectors[start : start + _BLOCK] @ vectors[: start + _BLOCK].T > MIN_LIKENESS
+        for index, alike in enumerate(block, start):
+            # Roboflow's flipped and rotated copies of a photo have other thumbnails.
+            if copy := _ROBOFLOW_COPY.fullmatch(photos[index].stem):
+                alike[copies.setdefault(copy[1], [])] = True
+                copies[copy[1]].append(index)
+            if alike[:index].any():
+                yield index, alike[:index]
 
 
-def _layout(photo: LabelledPhoto) -> np.ndarray:
-    """Where the light and colour lie, as a unit vector."""
-    side = _THUMBNAIL_PX
-    lab = cv2.cvtColor(resize(read_bgr(photo.path), side, side), cv2.COLOR_BGR2LAB).astype(
-        np.float32
-    )
-    layout = (lab - cv2.GaussianBlur(lab, (0, 0), side / 5)).ravel()
-    return layout / (np.linalg.norm(layout) + 1e-6)
+def grouped(photos: Sequence[Path], also: Iterable[tuple[int, int]] = ()) -> np.ndarray:
+    """Each photo's group, shared with its look-alikes and theirs, and with `also`'s pairs."""
+    groups = np.arange(len(photos))
+    for index, alike in _earlier_look_alikes(photos):
+        met = groups[:index][alike]
+        groups[index] = met.min()
+        if met.max() != groups[index]:
+            groups[np.isin(groups, met)] = groups[index]
+    for first, second in also:
+        if groups[first] != groups[second]:
+            groups[groups == groups[first]] = groups[second]
+    return groups
 
 
 def with_scenes_and_val(dataset: Dataset) -> Dataset:
@@ -45,19 +58,15 @@ def with_scenes_and_val(dataset: Dataset) -> Dataset:
         photos = list(zip(splits["train"], held, strict=True))
         splits["train"] = [photo for photo, out in photos if not out]
         splits["val"] = [photo for photo, out in photos if out]
+        say(f"{dataset.root} has no val split; {held.sum()} of {len(held)} photos become one")
     return replace(dataset, splits=splits)
 
 
 def _with_scenes(photos: list[LabelledPhoto], split: str) -> list[LabelledPhoto]:
-    """Photos that have no scene share one with each look-alike, and with its look-alikes."""
     unknown = [photo for photo in photos if not photo.scene]
     if not unknown:
         return photos
-    groups = np.arange(len(unknown))
-    for first, second in look_alikes(unknown):
-        if groups[first] != groups[second]:
-            groups[groups == groups[first]] = groups[second]
-    scenes = dict(zip(unknown, groups, strict=True))
+    scenes = dict(zip(unknown, grouped([photo.path for photo in unknown]), strict=True))
     return [p if p.scene else replace(p, scene=f"{split} look-alikes {scenes[p]}") for p in photos]
 
 
@@ -78,7 +87,12 @@ def folds_by_scene(photos: Sequence[LabelledPhoto], folds: int) -> np.ndarray:
 
 
 def leaks(dataset: Dataset) -> list[tuple[LabelledPhoto, LabelledPhoto]]:
-    """Look-alikes that lie in different splits, which would flatter every figure."""
-    listed = [(split, photo) for split, photos in dataset.splits.items() for photo in photos]
-    pairs = look_alikes([photo for _, photo in listed])
-    return [(listed[a][1], listed[b][1]) for a, b in pairs if listed[a][0] != listed[b][0]]
+    """Photos with a look-alike in another split, which would flatter every figure; one each."""
+    photos = [photo for split in dataset.splits.values() for photo in split]
+    sizes = [len(split) for split in dataset.splits.values()]
+    split_starts = np.repeat(np.cumsum([0, *sizes[:-1]]), sizes)
+    return [
+        (photos[index], photos[int(across.argmax())])
+        for index, alike in _earlier_look_alikes([photo.path for photo in photos])
+        if (across := alike[: split_starts[index]]).any()
+    ]

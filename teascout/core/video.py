@@ -1,41 +1,128 @@
 """Reading video files as upright BGR frames."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from teascout.core.errors import ImageError
+from teascout.core.images import PHOTO_SUFFIXES, find_files
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".ts", ".mts"})
+if TYPE_CHECKING:
+    from av import VideoFrame, VideoStream
+    from av.container import InputContainer
+
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts"}
+)
+MAX_FRAME_PIXELS = 40_000_000  # above 8K
+
+_MISSING_S = 0.5  # whole files end a little before their stated length
+_HDR_TRANSFERS = (16, 18)  # PQ and HLG, which phones record by default; ITU-T H.273 numbers them
+_BT709 = 1
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def find_media(folder: Path) -> list[Path]:
+    """Photos and videos at any depth, less each Live Photo's clip, which repeats its leaves."""
+    files = find_files(folder, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
+    clips = [file for file in files if file.suffix.lower() == ".mov"]
+    stills = {file.with_suffix("") for file in files if not is_video(file)} if clips else ()
+    repeats = {
+        clip
+        for clip in clips
+        if clip.with_suffix("") in stills
+        and "com.apple.quicktime.content.identifier" in _metadata(clip)
+    }
+    return [file for file in files if file not in repeats] if repeats else files
 
 
 def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
-    """Each frame, with its time in seconds from the start."""
-    import av
+    """Each frame, with its time in seconds from the start.
 
-    try:
-        with path.open("rb") as file, av.open(file, mode="r") as container:
-            if not container.streams.video:
-                raise ImageError(f"{path}: holds no video")
-            for frame in container.decode(video=0):
-                upright = np.rot90(frame.to_ndarray(format="bgr24"), round(frame.rotation / 90))
-                yield frame.time or 0.0, np.ascontiguousarray(upright)
-    except (av.FFmpegError, OSError) as error:
-        raise ImageError(f"{path}: cannot be read as video ({error.strerror})") from error
+    A file that is cut off gives the frames that it has, and then raises ImageError.
+    """
+    from av.video.reformatter import VideoReformatter
+
+    # Kept for the whole file, since the tables for HDR take seconds to build.
+    to_deep_rgb, to_bgr = VideoReformatter(), VideoReformatter()
+    with _opened(path) as container:
+        for frame in _frames(container, path):
+            if frame.color_trc in _HDR_TRANSFERS:
+                deep = to_deep_rgb.reformat(frame, format="rgb48le")  # in one step, greens are off
+                bgr = to_bgr.reformat(
+                    deep, format="bgr24", dst_color_trc=_BT709, dst_color_primaries=_BT709
+                )
+            else:
+                bgr = to_bgr.reformat(frame, format="bgr24")
+            upright = np.rot90(bgr.to_ndarray(), round(frame.rotation / 90))
+            yield frame.time or 0.0, np.ascontiguousarray(upright)
 
 
 def recorded_s(path: Path) -> float | None:
     """When the recording was made, in seconds since 1970 UTC, if the file says."""
-    import av
-
-    with (
-        suppress(av.FFmpegError, OSError, KeyError, ValueError),
-        path.open("rb") as file,
-        av.open(file, mode="r") as container,
-    ):
-        made = datetime.fromisoformat(container.metadata["creation_time"].replace("Z", "+00:00"))
+    with suppress(KeyError, ValueError):
+        made = datetime.fromisoformat(_metadata(path)["creation_time"].replace("Z", "+00:00"))
         return made.timestamp() if made.year > 1970 else None
     return None
+
+
+def _metadata(path: Path) -> dict[str, str]:
+    with suppress(ImageError), _opened(path) as container:
+        return dict(container.metadata)
+    return {}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator["InputContainer"]:
+    import av
+
+    # A playlist under a video's name would otherwise make FFmpeg open whatever it lists.
+    options = {"protocol_whitelist": "none", "max_pixels": str(MAX_FRAME_PIXELS)}
+    try:
+        with (
+            path.open("rb") as file,
+            av.open(file, mode="r", options=options, metadata_errors="replace") as container,
+        ):
+            yield container
+    except (av.FFmpegError, OSError) as error:
+        raise ImageError(f"{path}: cannot be read as video ({error.strerror})") from error
+
+
+def _frames(container: "InputContainer", path: Path) -> Iterator["VideoFrame"]:
+    if not container.streams.video:
+        raise ImageError(f"{path}: holds no video")
+    stream = container.streams.video[0]
+    if stream.codec_context is None:
+        raise ImageError(f"{path}: its codec is unknown; convert it to H.264")
+    if stream.width * stream.height > MAX_FRAME_PIXELS:
+        raise ImageError(f"{path}: frames are over the limit of {MAX_FRAME_PIXELS // 10**6} MP")
+    stream.codec_context.options["max_pixels"] = str(MAX_FRAME_PIXELS)
+    frames, reached_s, slack_s, damaged = 0, 0.0, _MISSING_S, False
+    for packet in container.demux(stream, *container.streams.audio):
+        if packet.pts is not None and packet.time_base:
+            lasts_s = float((packet.duration or 0) * packet.time_base)
+            reached_s = max(reached_s, float(packet.pts * packet.time_base) + lasts_s)
+            slack_s = max(slack_s, 1.5 * lasts_s)
+        damaged |= packet.is_corrupt
+        if packet.stream is stream and not packet.is_corrupt:
+            for frame in stream.decode(packet):
+                frames += 1
+                yield frame
+    if damaged or not frames or reached_s + slack_s < _stated_s(container, stream):
+        raise ImageError(f"{path}: cut off or damaged, with {frames} frames read; copy it again")
+
+
+def _stated_s(container: "InputContainer", stream: "VideoStream") -> float:
+    """The length in the header, or 0. Matroska states only that of the longest stream."""
+    # FFmpeg shortens an AVI's duration to what is left of the file, but not its count of frames.
+    ticks = stream.frames if container.format.name == "avi" else stream.duration
+    if ticks and stream.time_base:
+        return float(ticks * stream.time_base)
+    return (container.duration or 0) / 1e6

@@ -7,7 +7,7 @@ from pathlib import Path
 from teascout.core.drawing import annotated
 from teascout.core.errors import TeascoutError
 from teascout.core.images import encode_jpeg
-from teascout.core.video import VIDEO_SUFFIXES
+from teascout.core.video import is_video
 from teascout.edge.files import Judged
 
 
@@ -16,8 +16,10 @@ class Annotator:
 
     def __init__(self, folder: Path, files: Sequence[Path]) -> None:
         self._folder = folder
-        self._root = Path(os.path.commonpath([file.parent.resolve() for file in files]))
-        if any(file.resolve().is_relative_to(folder.resolve()) for file in files):
+        parents, real = [parent.resolve() for parent in {f.parent for f in files}], folder.resolve()
+        self._root = Path(os.path.commonpath(parents))
+        linked = [file.resolve() for file in files if file.is_symlink()]
+        if any(place.is_relative_to(real) for place in (*parents, *linked)):
             raise TeascoutError(
                 f"{folder} holds photos being scanned; annotate into another folder"
             )
@@ -25,10 +27,14 @@ class Annotator:
     def write(self, judged: Judged) -> None:
         source = judged.path
         name = source.name
-        if source.suffix.lower() in VIDEO_SUFFIXES:
+        if is_video(source):
             name += f".{judged.result.frame:06}.jpg"
         elif source.suffix.lower() not in (".jpg", ".jpeg"):
             name += ".jpg"
         folder = self._folder / source.parent.resolve().relative_to(self._root)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(encode_jpeg(annotated(judged.image_bgr, judged.result)))
+        try:
+            (folder / name).write_bytes(encode_jpeg(annotated(judged.image_bgr, judged.result)))
+        except OSError as error:
+            error.filename = str(folder / name)  # a full disk names no file
+            raise

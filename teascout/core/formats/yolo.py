@@ -1,132 +1,215 @@
 """YOLO data sets: class names, folders or lists of photos, and a label file for each photo."""
 
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import yaml
 
-from teascout.core.boxes import corners, enclosing
-from teascout.core.dataset import SPLIT_NAMES, Dataset, LabelledPhoto
+from teascout.core.dataset import Dataset, LabelledPhoto
 from teascout.core.errors import DatasetError
+from teascout.core.formats.labels import MAX_LABEL_BYTES, labelled, warn
+from teascout.core.formats.layout import (
+    MISSING_PHOTOS,
+    PhotoFinder,
+    bare_name,
+    split_among,
+    split_named,
+    split_of,
+)
+from teascout.core.formats.pixels import class_name
+from teascout.core.formats.yolo_labels import pair_labels, read_labels
 from teascout.core.images import find_files
+from teascout.core.progress import track
+from teascout.core.text import read_bytes, read_text
 
-OVERSHOOT = 0.02  # labelling tools round a hair past the edge
-
-
-def read_yolo(path: Path) -> Dataset:
-    """Read from a YAML file, or a folder that holds one or a plain list of class names."""
-    description = _description_in(path) if path.is_dir() else path
-    root = description.parent
-    if description.suffix.lower() in (".yaml", ".yml"):
-        config = _read_yaml(description)
-    else:
-        config = {"names": [line for line in _lines(description) if line.strip()], "train": "."}
-    names = _names(config.get("names"), description)
-    splits = {}
-    for split, keys in SPLIT_NAMES.items():
-        listed: str | list[str] = next((config[key] for key in keys if config.get(key)), [])
-        bases = [root / config.get("path", ""), root]
-        places = [
-            _locate(place, bases) for place in ([listed] if isinstance(listed, str) else listed)
-        ]
-        if None in places and split != "test":  # exports often list a test split that they lack
-            raise DatasetError(f"{description}: its {split} photos are not at {listed}")
-        photos = [photo for place in places if place for photo in _photos_at(place, bases)]
-        if photos:
-            splits[split] = [_read_photo(photo, len(names)) for photo in photos]
-    return Dataset(root, names, splits)
+MAX_DESCRIPTION_BYTES = 1_000_000
+NAME_LISTS = ("classes.txt", "obj.names", "_darknet.labels", "classes.names")
 
 
-def _description_in(folder: Path) -> Path:
-    for pattern in ("data.yaml", "[!.]*.yaml", "[!.]*.yml", "classes.txt", "obj.names"):
+class _Entry(NamedTuple):
+    split: str
+    photo: Path
+    listed: Path  # where the export would have it, which says where its label is
+
+
+def description_in(folder: Path) -> Path | None:
+    for pattern in ("data.yaml", "[!.]*.[yY][aA][mM][lL]", "[!.]*.[yY][mM][lL]", "obj.data"):
         found = sorted(folder.glob(pattern))
         if len(found) > 1:
             raise DatasetError(f"{folder} has several YAML files; name the one to use")
         if found:
             return found[0]
-    raise DatasetError(f"{folder} has no data.yaml or classes.txt to name its classes")
+    return None
 
 
-def _lines(path: Path) -> list[str]:
-    try:
-        return path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise DatasetError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+def read_described(description: Path) -> Dataset:
+    """From Ultralytics' YAML or Darknet's `obj.data`, which say where each split is."""
+    root = description.parent
+    config = _darknet(description) if description.suffix == ".data" else _yaml(description)
+    names = _names(config, description)
+    if not isinstance(path := config.get("path", ""), str):
+        raise DatasetError(f"{description}: `path` must be one folder")
+    bases = [root / path.replace("\\", "/"), root]
+    finder = PhotoFinder(root, _photos_under(root))
+    entries = []
+    for key, value in config.items():
+        # CVAT calls a list after its subset, whatever that is called.
+        is_subset = value in (f"{key}.txt", f"data/{key}.txt") and key != "names"
+        if not (split := split_named(key) or (is_subset and "train")):
+            continue
+        for written in value if isinstance(value, list) else [value]:
+            if not isinstance(written, str):
+                raise DatasetError(f"{description}: `{key}` must be a path, or a list of them")
+            if written in ("", "null", "~"):
+                continue
+            if place := _locate(written, bases):
+                entries += _entries_at(place, split, bases, finder)
+            # Exports list a test split that they lack, and Roboflow's also a val split.
+            elif split != "test" and written != "../valid/images":
+                raise DatasetError(f"{description}: its {key} photos are not at {written}")
+    return _dataset(root, dict(enumerate(names)), entries, "kpt_shape" in config)
 
 
-def _read_yaml(path: Path) -> dict[str, Any]:
+def read_named(root: Path, name_lists: Sequence[Path], photos: Sequence[Path]) -> Dataset:
+    """From a plain list of class names. The photos' folders give the splits, if any."""
+    names = _name_list(name_lists[0])
+    if other := next((file for file in name_lists[1:] if _name_list(file) != names), None):
+        raise DatasetError(f"{name_lists[0]} and {other} list different classes; remove one")
+    entries = [_Entry(split_of(photo, root) or "train", photo, photo) for photo in photos]
+    return _dataset(root, _numbered(names, root / "notes.json"), entries, keypoints=False)
+
+
+def _dataset(root: Path, names: dict[int, str], entries: list[_Entry], keypoints: bool) -> Dataset:
+    if not entries:
+        raise DatasetError(f"{root} has no photos where it says they are; {MISSING_PHOTOS}")
+    labels, strays = pair_labels([entry.listed for entry in entries])
+    if not labels and (lost := strays or _labels_elsewhere(root, entries)):
+        raise DatasetError(
+            f"{lost[0]} belongs to no photo, nor does any other label file; "
+            "the labels of images/a.jpg go in labels/a.txt or images/a.txt"
+        )
+    warn("left out labels that have no photo", strays)
+    bare = [entry.photo for entry in entries if entry.listed not in labels]
+    warn("photos with no label file are taken to show no leaves", bare)
+    classes = {number: index for index, number in enumerate(names)}
+    splits: dict[str, list[LabelledPhoto]] = {}
+    empty: list[str] = []
+    for split, photo, listed in track(list(dict.fromkeys(entries)), "reading labels"):
+        file = labels.get(listed)
+        rows, without_area = read_labels(file, classes, keypoints) if file else ([], [])
+        splits.setdefault(split, []).append(labelled(photo, rows))
+        empty += without_area
+    warn("left out boxes with no area", empty)
+    return Dataset(root, tuple(names.values()), splits)
+
+
+def _labels_elsewhere(root: Path, entries: list[_Entry]) -> list[Path]:
+    names = {bare_name(entry.photo.name) for entry in entries}
+    return [file for file in find_files(root, {".txt"}) if bare_name(file.stem) in names]
+
+
+def _yaml(path: Path) -> dict[str, Any]:
     try:
         # Every value stays text: a class may be called `no` or `007`.
-        config = yaml.load(path.read_bytes(), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise DatasetError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        config = yaml.load(read_bytes(path, MAX_DESCRIPTION_BYTES, DatasetError), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        fix = "indent with spaces, and put no path in double quotes"
+        raise DatasetError(
+            f"{path}, line {line}: not valid YAML ({error.problem}); {fix}"
+        ) from None
+    except (yaml.YAMLError, RecursionError):
+        raise DatasetError(f"{path} is not YAML in UTF-8; save it as UTF-8") from None
     if not isinstance(config, dict):
         raise DatasetError(f"{path} must give `names`, and where the photos are under `train`")
     return config
 
 
-def _names(listed: Any, description: Path) -> tuple[str, ...]:
+def _darknet(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_DESCRIPTION_BYTES, DatasetError)
+    pairs = (line.partition("=") for line in text.split("\n"))
+    config: dict[str, Any] = {key.strip(): value.strip() for key, _, value in pairs}
+    names = _locate(config.get("names") or "obj.names", [path.parent])
+    return config | {"names": names and _name_list(names), "nc": config.get("classes")}
+
+
+def _names(config: dict[str, Any], description: Path) -> list[str]:
+    listed = config.get("names")
     if isinstance(listed, dict):
         listed = [listed.get(str(index)) for index in range(len(listed))]
     if not (isinstance(listed, list) and listed and all(isinstance(n, str) for n in listed)):
         raise DatasetError(f"{description}: `names` must list the classes, or number them from 0")
-    return tuple(name.strip() for name in listed)
+    if (
+        isinstance(count := config.get("nc"), str)
+        and count.isdecimal()
+        and int(count) > len(listed)
+    ):
+        raise DatasetError(f"{description} counts {count} classes but names only {len(listed)}")
+    return [class_name(name) for name in listed]
 
 
-def _locate(listed: str, bases: list[Path]) -> Path | None:
+def _name_list(path: Path) -> list[str]:
+    lines = read_text(path, MAX_DESCRIPTION_BYTES, DatasetError).split("\n")
+    if not (names := [class_name(line) for line in lines if line.strip()]):
+        raise DatasetError(f"{path} must name the classes, one a line")
+    return names
+
+
+def _numbered(names: list[str], notes: Path) -> dict[int, str]:
+    """Label Studio can number classes out of the order of `classes.txt`; its notes say how."""
+    with suppress(DatasetError, ValueError, LookupError, TypeError):
+        categories = json.loads(read_bytes(notes, MAX_DESCRIPTION_BYTES, DatasetError))[
+            "categories"
+        ]
+        if len(numbers := [int(category["id"]) for category in categories]) == len(names):
+            written = [class_name(category["name"]) for category in categories]
+            # Names that were mended in `classes.txt` count, by their line.
+            mended = written if set(written) == set(names) else names
+            return dict(sorted(zip(numbers, mended, strict=True)))
+    return dict(enumerate(names))
+
+
+def _photos_under(root: Path) -> Iterator[Path]:
+    """A generator, so that the folder is searched only if a listed photo is not in its place."""
+    yield from find_files(root)
+
+
+def _locate(written: str, bases: list[Path]) -> Path | None:
+    """A path may come from another machine, so it loses folders in front until it is there."""
+    parts = written.strip().replace("\\", "/").split("/")
+    tails = (parts[start:] for start in range(len(parts)) if any(parts[start:]))
+    # Without its split's name, `valid/images` would be found at another split's `images`.
+    kept = (tail for tail in tails if split_among(tail[::-1]) == split_among(parts[::-1]))
+    return next(filter(None, (_as_written("/".join(tail), bases) for tail in kept)), None)
+
+
+def _as_written(written: str, bases: list[Path]) -> Path | None:
     """For what lies beside the file, Roboflow writes `../train/...` and CVAT `data/...`."""
-    written = listed.strip().replace("\\", "/")
     for relative in (written.removeprefix("../"), written, written.removeprefix("data/")):
         for base in bases:
-            if (base / relative).exists():
-                return base / relative
+            with suppress(OSError):  # such as a name that is too long
+                if (base / relative).exists():
+                    return base / relative
     return None
 
 
-def _photos_at(place: Path, bases: list[Path]) -> list[Path]:
+def _entries_at(place: Path, split: str, bases: list[Path], finder: PhotoFinder) -> list[_Entry]:
     if place.is_dir():
-        return find_files(place)
-    photos = []
-    for number, line in enumerate(_lines(place), 1):
-        if line.strip():
-            photo = _locate(line, [place.parent, *bases])
-            if photo is None:
-                raise DatasetError(f"{place}, line {number}: there is no photo at {line.strip()}")
-            photos.append(photo)
-    return photos
-
-
-def _read_photo(photo: Path, class_count: int) -> LabelledPhoto:
-    """A photo without a label file, or with an empty one, shows no leaves."""
-    candidates = [photo.with_suffix(".txt")]
-    if images := next((folder for folder in photo.parents if folder.name == "images"), None):
-        candidates.insert(0, images.with_name("labels") / candidates[0].relative_to(images))
-    file = next(filter(Path.exists, candidates), None)
-    rows = []
-    for number, line in enumerate(_lines(file) if file else [], 1):
-        try:
-            rows += [parse_label(line, class_count)] if line.strip() else []
-        except ValueError as error:
-            raise DatasetError(f"{file}, line {number}: {error}") from None
-    table = np.array(list(dict.fromkeys(rows))).reshape(-1, 5)
-    return LabelledPhoto(photo, table[:, 1:].astype(np.float32), table[:, 0].astype(np.int64))
-
-
-def parse_label(line: str, class_count: int) -> tuple[float, ...]:
-    """`class x y w h`, or a class and a polygon, to class, x1, y1, x2, y2."""
-    try:
-        label, *numbers = map(float, line.split())
-    except ValueError:
-        raise ValueError(f"expected numbers such as `0 0.5 0.5 0.2 0.3`, not `{line}`") from None
-    values = np.array(numbers)
-    if label not in range(class_count):
-        raise ValueError(f"class {label:g} is not one of the {class_count} named, counted from 0")
-    if len(values) < 4 or len(values) % 2:
-        raise ValueError("expected a class and then x, y, width, height, or a polygon's points")
-    if not ((values >= -OVERSHOOT) & (values <= 1 + OVERSHOOT)).all():
-        raise ValueError("coordinates must be fractions of the photo, from 0 to 1")
-    box = (corners(values) if len(values) == 4 else enclosing(values.reshape(-1, 2))).clip(0, 1)
-    if (box[2:] <= box[:2]).any():
-        raise ValueError("the box has no area")
-    return (label, *box.tolist())
+        return [_Entry(split, photo, photo) for photo in find_files(place)]
+    entries: dict[Path, _Entry] = {}
+    for number, line in enumerate(read_text(place, MAX_LABEL_BYTES, DatasetError).split("\n"), 1):
+        if not (written := line.strip().strip('"').replace("\\", "/")):
+            continue
+        listed = photo = _as_written(written, [place.parent, *bases])
+        if photo is None:
+            photo = finder.find(written, place, split)
+            # An export without images still has its labels where the list says.
+            inside = written.removeprefix("./").removeprefix("data/")
+            listed = place.parent / inside if inside.startswith(("images/", "obj_")) else photo
+        entry = _Entry(split, photo, listed) if photo and listed else None
+        if not entry or entries.setdefault(entry.photo, entry) != entry:
+            raise DatasetError(f"{place}, line {number}: there is no {written}; {MISSING_PHOTOS}")
+    return list(entries.values())
