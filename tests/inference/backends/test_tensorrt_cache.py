@@ -1,7 +1,6 @@
 """When engines are built, and when they come from the cache."""
 
 import errno
-import os
 import signal
 import subprocess
 import sys
@@ -80,13 +79,7 @@ def test_a_full_disk_costs_only_the_cache(gpu, graphs, monkeypatch, capsys):
     assert "No space left" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_a_build(gpu, graphs, tmp_path, monkeypatch, request):
-    if "torch" in sys.modules and "TEASCOUT_TEST_ALONE" not in os.environ:
-        # After the tests that train and export, a signal crashes this process; use a fresh one.
-        alone = [sys.executable, "-m", "pytest", "-q", request.node.nodeid]
-        environment = os.environ | {"TEASCOUT_TEST_ALONE": "1"}
-        assert subprocess.run(alone, cwd=request.config.rootpath, env=environment).returncode == 0
-        return
+def test_ctrl_c_stops_a_build(gpu, graphs, tmp_path, monkeypatch):
     stopped = threading.Event()
 
     def endless(self, network, config):
