@@ -12,11 +12,12 @@ _EXTRAS = {
     "drone": {"pymavlink", "serial"},
     "parquet": {"pyarrow"},
 }
+_FILE_FOR_FOLDER = "a file stands where a folder is needed, so choose another path"
 _FIXES = {
     errno.ENOENT: "check the path",
     errno.EISDIR: "give a file's name",
-    errno.ENOTDIR: "a part of the path is a file",
-    errno.EEXIST: "give a folder, or a new name",
+    errno.ENOTDIR: _FILE_FOR_FOLDER,
+    errno.EEXIST: _FILE_FOR_FOLDER,
     errno.EACCES: "choose another place, or run this as its owner",
     errno.EPERM: "choose another place, or run this as its owner",
     errno.EROFS: "choose another place",

@@ -30,6 +30,7 @@ REPORT = "CALIBRATION.md"
 MAX_BYTES = 10**9  # two of the largest YOLO detectors come to 0.7 GB
 MAX_MANIFEST_BYTES = 10**6
 
+_GIVE_A_BUNDLE = "give the folder or zip that `teascout export` wrote"
 # What zipfile raises for an archive that is cut short, altered, encrypted or oddly compressed.
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
@@ -129,7 +130,8 @@ class _Files:
         if name in self._members:
             return self._members[name].file_size
         if not (self._path / name).is_file():
-            raise BundleError(f"{self._path} has no {name}, so it is not a whole bundle")
+            fix = _GIVE_A_BUNDLE if name == MANIFEST else "copy the bundle again"
+            raise BundleError(f"{self._path} has no {name}, so it is not a whole bundle; {fix}")
         return (self._path / name).stat().st_size
 
     def read(self, name: str, limit: int) -> bytes:
@@ -152,9 +154,9 @@ def _opened(path: Path) -> Iterator[_Files]:
     except OSError as error:
         raise BundleError(f"{error.filename or path}: {error.strerror}") from error
     except _BAD_ZIP as error:
-        raise BundleError(
-            f"{path} is not a bundle's folder or a sound zip ({error}); copy the bundle again"
-        ) from error
+        if path.suffix.lower() != ".zip":
+            raise BundleError(f"{path} is not a bundle; {_GIVE_A_BUNDLE}") from error
+        raise BundleError(f"{path} is not a sound zip ({error}); copy the bundle again") from error
 
 
 def _parsed(content: bytes, file: Path) -> Manifest:

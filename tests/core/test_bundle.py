@@ -78,6 +78,13 @@ def test_a_changed_or_missing_file_is_named(folder):
         Bundle.open(folder)
 
 
+def test_what_is_not_yet_a_bundle_points_to_export(folder, tmp_path):
+    (tmp_path / "run").mkdir()
+    for path in (tmp_path / "run", folder / "features.onnx"):
+        with pytest.raises(BundleError, match="`teascout export`"):
+            Bundle.open(path)
+
+
 def test_a_bundle_over_the_limit_is_refused_unread(folder):
     with (folder / FOREST).open("r+b") as file:
         file.truncate(bundles.MAX_BYTES + 1)
