@@ -1,4 +1,4 @@
-"""Time and memory of `log`, `report` and the exports on 2 million simulated leaves.
+"""Time and memory of `log`, `report`, exports and queries on 2 million simulated leaves.
 
 python benchmarks/large_log.py FOLDER [--leaves-a-frame 10]
 
@@ -43,6 +43,32 @@ def measure(title: str, *arguments: object) -> None:
     )
 
 
+def time_queries(data_dir: Path, sections: Path) -> None:
+    from teascout.survey.browsing import Filter, choices, leaf_page
+    from teascout.survey.corrections import correct, undo
+    from teascout.survey.queue import review_queue
+    from teascout.survey.sections import read_sections
+
+    outlines, leaf = read_sections(sections), leaf_page(data_dir)[0]["id"]
+    for title, query in {
+        "a correction": lambda: correct(data_dir, leaf, "blight"),
+        "its undo": lambda: undo(data_dir, leaf),
+        "the review queue": lambda: review_queue(data_dir),
+        "the menus": lambda: choices(data_dir, outlines),
+        "a page of one class": lambda: leaf_page(data_dir, Filter(label="red_spider")),
+        "a page of one section": lambda: leaf_page(
+            data_dir, Filter(section="B4", outlines=outlines)
+        ),
+        "a section with no leaf": lambda: leaf_page(
+            data_dir, Filter(section="", outlines=outlines)
+        ),
+    }.items():
+        started, cpu_s = time.perf_counter(), time.process_time()
+        query()
+        wall_s, cpu_s = time.perf_counter() - started, time.process_time() - cpu_s
+        print(f"{title:24}{wall_s:7.2f} s{cpu_s:7.2f} s CPU")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -62,6 +88,7 @@ def main() -> None:
     measure("report", "report", *office, "--sections", sections, "--out", given.folder / "r.html")
     for name in given.whole:
         measure(f"the whole log, {name}", "log", *office, "--format", name)
+    time_queries(given.folder / "office", sections)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A bundle's accuracy on labelled photos."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -103,10 +103,18 @@ def interval(draws: np.ndarray) -> list[float]:
     return np.quantile(draws, (0.025, 0.975)).tolist()
 
 
+def fold_means(folds: Iterable[dict[str, np.ndarray]]) -> dict[str, float]:
+    """Each forest's accuracy, from which of each fold's leaves it named rightly."""
+    right = list(folds)
+    return {name: float(np.concatenate([fold[name] for fold in right]).mean()) for name in right[0]}
+
+
 def held_out(dataset: Dataset, split: str | None) -> tuple[str, list[LabelledPhoto]]:
     """The split that is asked for, else test, else val."""
     split = split or ("test" if "test" in dataset.splits else "val")
-    photos = dataset.split(split)
+    photos = [
+        p for name in (dataset.splits if split == "all" else [split]) for p in dataset.split(name)
+    ]
     if not any(len(photo.classes) for photo in photos):
         raise DatasetError(f"{dataset.root} has no labelled leaf in {split}; try another --split")
     return split, photos

@@ -100,11 +100,7 @@ def newest(
 ) -> Iterator[tuple]:
     """Frame key, number and `columns` of each chosen leaf `l` that meets an SQL condition."""
     if chosen.label is not None:
-        # The cheap test first: most leaves fail it.
-        condition += (
-            " AND (l.label = :label OR l.frame_key IN (SELECT frame_key FROM corrections))"
-            f" AND coalesce({CORRECTED}, l.label) = :label"
-        )
+        condition += f" AND coalesce({CORRECTED}, l.label) = :label"
     if chosen.reviewed:
         condition += f" AND {CORRECTED} NOT NULL"
     first_key, last_number = after or (None, None)
@@ -123,11 +119,16 @@ def _frame_pages(
     db: sqlite3.Connection, chosen: Filter, first_key: int | None
 ) -> Iterator[list[int]]:
     """Keys, newest first. Each page is fetched whole, so that no reader pins the journal."""
+    corrected = "key IN (SELECT frame_key FROM corrections)"
     by_people = chosen.reviewed or chosen.label not in (None, UNCERTAIN, *model_classes(db))
-    where = "time_s BETWEEN :since AND :time_s"
-    where += " AND (time_s < :time_s OR key <= :key)"
-    where += " AND camera = :camera" * (chosen.camera is not None)
-    where += " AND key IN (SELECT frame_key FROM corrections)" * by_people
+    where = "time_s BETWEEN :since AND :time_s AND (time_s < :time_s OR key <= :key)"
+    if chosen.camera is not None:
+        where += " AND camera = :camera"
+    if by_people:  # few, so they are looked up and sorted, not sought through all time
+        where += f" AND {corrected}"
+    elif chosen.label:
+        answered = "EXISTS (SELECT 1 FROM leaves WHERE frame_key = key AND label = :label)"
+        where += f" AND ({answered} OR {corrected})"
     place = f", camera, {LON_LAT}" * (chosen.section is not None)
     query = (
         f"SELECT key, time_s {place} FROM frames {'NOT INDEXED' * by_people} WHERE {where}"
@@ -136,7 +137,7 @@ def _frame_pages(
     start = [(chosen.period.until_s, 0)]
     start += db.execute("SELECT time_s, key FROM frames WHERE key = ?", [first_key])
     time_s, key = min(start)
-    values = {"since": chosen.period.since_s, "camera": chosen.camera}
+    values = {"since": chosen.period.since_s, "camera": chosen.camera, "label": chosen.label}
     while frames := db.execute(query, values | {"time_s": time_s, "key": key}).fetchall():
         time_s, key = frames[-1][1], frames[-1][0] - 1
         if chosen.section is not None:

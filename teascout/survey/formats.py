@@ -4,11 +4,10 @@ A row may hold a GeoJSON "geometry"; else its position columns place it.
 """
 
 import csv
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from html import escape
 from itertools import islice
@@ -45,6 +44,12 @@ def wall_clock(time: datetime) -> str:
     return time_text(time)[:19].replace("T", " ")
 
 
+@lru_cache(maxsize=1)
+def _spreadsheet_time(time: datetime) -> tuple[str, float]:
+    """A spreadsheet takes a time with an offset for plain text, so the hours go beside it."""
+    return wall_clock(time), (time.utcoffset() or timedelta()).total_seconds() / 3600
+
+
 def printable(text: str) -> str:
     """Without what would steer a terminal, or is not allowed in XML."""
     return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", text)
@@ -74,30 +79,31 @@ def write_csv(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
     # Excel needs the mark to read a file as UTF-8; a program at the end of a pipe trips on it.
     if out.seekable() and not out.isatty() and out.tell() == 0:
         out.write("\ufeff")
-    texts = [name for name, kind in columns.items() if kind is str]
-    times = [name for name, kind in columns.items() if kind is datetime]
-    header = [*columns, *(f"{name}_utc_offset_h" for name in times)]
+    texts = [index for index, kind in enumerate(columns.values()) if kind is str]
+    times = {name: index for index, name in enumerate(columns) if columns[name] is datetime}
     writer = csv.writer(out)
-    writer.writerow(header)
+    writer.writerow([*columns, *(f"{name}_utc_offset_h" for name in times)])
     for row in rows:
-        cells = row.copy()
-        for name in texts:
-            if (text := row.get(name)) and text[0] in _FORMULA_STARTS:
-                cells[name] = f"'{text}"
-        for name in times:  # a spreadsheet takes a time with an offset for plain text
-            if time := row.get(name):
-                cells[name] = wall_clock(time)
-                cells[f"{name}_utc_offset_h"] = time.utcoffset().total_seconds() / 3600
-        writer.writerow(map(cells.get, header))
+        cells = [*map(row.get, columns)]
+        for index in texts:
+            if (text := cells[index]) and text[0] in _FORMULA_STARTS:
+                cells[index] = f"'{text}"
+        for index in times.values():
+            cells[index], offset_h = _spreadsheet_time(cells[index])
+            cells.append(offset_h)
+        writer.writerow(cells)
 
 
 def write_geojson(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
-    encode = json.JSONEncoder(default=time_text).encode
     out.write('{"type": "FeatureCollection", "features": [')
     for number, row in enumerate(rows):
         geometry, properties = _feature(row, columns)
+        if "time" in properties:
+            properties["time"] = time_text(properties["time"])
+        if "source" in properties:  # a file's name need not be UTF-8, but JSON must
+            properties["source"] = properties["source"].encode(errors="backslashreplace").decode()
         feature = {"type": "Feature", "geometry": geometry, "properties": properties}
-        out.write(f"{',' if number else ''}\n{encode(feature)}")
+        out.write(f"{',' if number else ''}\n{to_json(feature).decode()}")
     out.write("\n]}\n")
 
 
@@ -114,11 +120,7 @@ def write_kml(rows: Iterable[Row], columns: Columns, out: TextIO) -> None:
         f'<Schema name="teascout" id="fields">{fields}</Schema>\n'
     )
     for geometry, properties in _placed(rows, columns):
-        data = "".join(
-            f'<SimpleData name="{_xml(name)}">{_xml(value)}</SimpleData>'
-            for name, value in properties.items()
-            if value is not None
-        )
+        data = "".join(map(_kml_datum, properties, properties.values()))
         out.write(
             f"<Placemark><name>{_xml(_title(properties))}</name><styleUrl>#area</styleUrl>"
             f'<ExtendedData><SchemaData schemaUrl="#fields">{data}</SchemaData></ExtendedData>'
@@ -170,14 +172,16 @@ WRITERS: dict[str, Callable[[Iterable[Row], Columns, TextIO], None]] = {
 
 def _feature(row: Row, columns: Columns) -> tuple[Row | None, Row]:
     """The row's geometry and properties: the leaf's own place if known, else the camera's."""
-    properties = {name: row.get(name) for name in columns}
+    properties = dict(zip(columns, map(row.get, columns), strict=True))
     if "geometry" in row:
         return row["geometry"], properties
     for placed_at, prefix in (("leaf", "ground_"), ("camera", "")):
         if row.get(f"{prefix}latitude") is not None:
             point = [row[f"{prefix}longitude"], row[f"{prefix}latitude"]]
-            return {"type": "Point", "coordinates": point}, properties | {"placed_at": placed_at}
-    return None, properties | {"placed_at": None}
+            properties["placed_at"] = placed_at
+            return {"type": "Point", "coordinates": point}, properties
+    properties["placed_at"] = None
+    return None, properties
 
 
 def _placed(rows: Iterable[Row], columns: Columns) -> Iterator[tuple[Row, Row]]:
@@ -202,6 +206,11 @@ def _xml(value: object) -> str:
     if isinstance(value, str):
         return escape(printable(value))
     return str(int(value) if isinstance(value, bool) else value)
+
+
+@lru_cache(maxsize=256, typed=True)  # most of a leaf's fields are its frame's
+def _kml_datum(name: str, value: object) -> str:
+    return "" if value is None else f'<SimpleData name="{_xml(name)}">{_xml(value)}</SimpleData>'
 
 
 def _kml_geometry(kind: str, coordinates: Any) -> str:

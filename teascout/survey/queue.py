@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
-from teascout.core.errors import DatasetError
+from teascout.core.errors import ImageError
 from teascout.core.results import UNCERTAIN
 from teascout.core.scenes import MIN_LIKENESS
-from teascout.core.thumbnails import layouts
+from teascout.core.thumbnails import layout
 from teascout.survey.browsing import EVERYTHING, Filter, newest
 from teascout.survey.pictures import frame_name, stored
 from teascout.survey.reading import NoSuchLeaf, leaf_place, leaf_record, open_log
@@ -91,15 +91,13 @@ class _Shown:
         return {leaf[:2], (leaf.track, leaf.label)} if leaf.track else {leaf[:2]}
 
     def _layout(self, leaf: _Candidate) -> np.ndarray | None:
-        with suppress(DatasetError):  # evicted just now, or cut off
+        with suppress(ImageError):  # evicted just now, or cut off
             if path := stored(self._data_dir, leaf.crop):
                 return _cached_layout(path)
         return None
 
 
-@lru_cache(_REMEMBERED + 2 * _MAX_COMPARED)  # a crop never changes
-def _cached_layout(crop: Path) -> np.ndarray:
-    return layouts([crop])[0]
+_cached_layout = lru_cache(_REMEMBERED + 2 * _MAX_COMPARED)(layout)  # a crop never changes
 
 
 def _seen_before(db: sqlite3.Connection, skip: Collection[str]) -> Iterator[_Candidate]:
@@ -119,7 +117,8 @@ def _distinct(
     db: sqlite3.Connection, data_dir: Path, chosen: Filter, shown: _Shown
 ) -> Iterator[_Candidate]:
     # What is too small or blurred for the model is so for a person too.
-    for kind in ("l.reason IN ('unfamiliar', 'ambiguous')", f"l.label != '{UNCERTAIN}'"):
+    in_doubt = f"l.label = '{UNCERTAIN}' AND l.reason != 'unreadable'"
+    for kind in (in_doubt, f"l.label != '{UNCERTAIN}'"):
         condition = f"{kind} AND l.crop NOT NULL AND {CORRECTED} IS NULL"
         rows = newest(db, replace(chosen, reviewed=False), None, condition, _COLUMNS)
         ranked = _ranked(db, data_dir, map(_Candidate._make, rows))

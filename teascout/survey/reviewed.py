@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from teascout.core.dataset import Dataset, LabelledPhoto
 from teascout.core.geo import offsets_m
-from teascout.core.scenes import with_scenes_and_val
+from teascout.core.scenes import grouped
 from teascout.survey.copying import named_rows
 from teascout.survey.pictures import frame_name, stored
 from teascout.survey.schema import CORRECTED, Row, holding
@@ -72,12 +71,8 @@ def latest_classes(db: sqlite3.Connection) -> list[str]:
 
 def scenes_of(frames: list[Reviewed]) -> list[int]:
     """Frames share a scene if anything suggests that they show the same leaves."""
-    photos = [LabelledPhoto(f.picture, np.zeros((0, 4)), np.zeros(0)) for f in frames if f.picture]
-    by_looks = with_scenes_and_val(Dataset(Path(), (), {"val": photos})).split("val")
-    _, scenes = np.unique([photo.scene for photo in by_looks], return_inverse=True)
-    for first, second in (*_same_place(frames), *_same_moment(frames)):
-        scenes[scenes == scenes[first]] = scenes[second]
-    return scenes.tolist()
+    pictures = [frame.picture for frame in frames if frame.picture]
+    return grouped(pictures, [*_same_place(frames), *_same_moment(frames)]).tolist()
 
 
 def splits_of(frames: list[Reviewed], scenes: list[int]) -> dict[int, str]:

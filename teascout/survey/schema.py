@@ -118,6 +118,7 @@ CORRECTIONS = """corrections (
 _VERSION_2 = f"""
 CREATE TABLE IF NOT EXISTS {CORRECTIONS};
 CREATE INDEX IF NOT EXISTS corrections_by_leaf ON corrections (frame_key, number, time_s, id);
+CREATE INDEX IF NOT EXISTS leaves_by_label ON leaves (label);
 REPLACE INTO meta SELECT 'corrections page', rootpage FROM sqlite_master WHERE name = 'corrections';
 """
 

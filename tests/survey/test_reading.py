@@ -82,6 +82,7 @@ def test_mistakes_are_named(cli, log, tmp_path):
     with pytest.raises(LogError, match="healthy, red_spider, uncertain"):
         list(leaf_records(log, labels=["spider"]))
     assert "year first" in cli("log", "--data-dir", log, "--since", "01/03/2026", status=2).stderr
+    cli("log", "--data-dir", log, "--format", "csv", "--out", log / "log.sqlite", status=2)
     with pytest.raises(LogError, match="holds no log"):
         list(leaf_records(tmp_path))
     assert not list(tmp_path.iterdir())

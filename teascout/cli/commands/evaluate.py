@@ -9,7 +9,7 @@ from teascout.cli import options
 def command(
     data: options.Data,
     split: Annotated[
-        Literal["train", "val", "test"] | None,
+        Literal["train", "val", "test", "all"] | None,
         typer.Option(help="The photos to judge. Default: test if there is one, else val."),
     ] = None,
     against: Annotated[
@@ -43,13 +43,13 @@ def command(
         raise typer.BadParameter("--folds trains its own classifiers; leave out --against")
     dataset = load_dataset(data)
     if folds:
-        import numpy as np
-
+        from teascout.calibration.evaluation import fold_means
         from teascout.training.crossval import cross_validate
         from teascout.training.presets import PRESETS, adjusted
 
-        right = list(cross_validate(dataset, adjusted(PRESETS[preset], settings or []), folds))
-        means = {name: np.concatenate([fold[name] for fold in right]).mean() for name in right[0]}
+        means = fold_means(
+            cross_validate(dataset, adjusted(PRESETS[preset], settings or []), folds)
+        )
         lines = (f"{name} forest: accuracy {mean:.4f}" for name, mean in means.items())
         print(json.dumps(means) if as_json else "\n".join(lines))
         return

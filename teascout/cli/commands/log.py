@@ -31,9 +31,12 @@ def command(
     from teascout.cli.output import utf8_stdout
     from teascout.survey.formats import saving_text
     from teascout.survey.listing import write_log
+    from teascout.survey.schema import LOG_FILE
 
     chosen = output_format or (out.suffix.lower()[1:] if out else "table")
     if chosen not in get_args(Format):
         raise typer.BadParameter(f"{out} does not end in a format's name; give --format")
+    if out and out.resolve().name.startswith(LOG_FILE):
+        raise typer.BadParameter(f"{out} is a log's own file; give --out another name")
     with saving_text(out) if out else nullcontext(utf8_stdout()) as file:
         write_log(data_dir, period(since, until), label or [], chosen, file, progress=bool(out))
