@@ -5,7 +5,7 @@ import re
 import threading
 from pathlib import Path
 
-from teascout.core.video import VIDEO_SUFFIXES
+from teascout.core.video import is_video
 from teascout.edge.sources.base import (
     FileSource,
     Frame,
@@ -85,8 +85,7 @@ def _recorded(spec: str) -> FrameSource | FileSource:
     from teascout.edge.sources.recorded import Folder, VideoFile
 
     if spec and os.path.exists(path := _path(spec)):  # noqa: PTH110
-        is_video = path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES
-        return VideoFile(path) if is_video else Folder(path)
+        return VideoFile(path) if path.is_file() and is_video(path) else Folder(path)
     # A misspelt address still holds a password.
     shown = re.sub(r"(?s)[:=].*", ":...", spec) if set(spec) & set("@=?") else spec
     raise SourceError(f"no such source as '{shown}'; give {_FORMS}")

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from teascout.core.errors import ImageError
-from teascout.core.images import PHOTO_SUFFIXES, find_files, read_bgr
-from teascout.core.video import VIDEO_SUFFIXES, read_video
+from teascout.core.images import read_bgr
+from teascout.core.video import find_media, is_video, read_video
 from teascout.edge.sources.base import FileSource, SourceEvent
 
 _BATCH = 8  # so that a full card does not keep the other cameras waiting
 _LISTING_SHARE = 0.05  # of the time, at most, goes on listing a large folder
-_BLOCK_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class WatchedFolder(FileSource):
         now_s = time.monotonic()
         try:
             next(self._folder.iterdir(), None)  # a search would take no access for no files
-            paths = find_files(self._folder, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
+            paths = find_media(self._folder)
         except OSError as error:
             self._note_missing(f"{self._folder}: {error.strerror}")
         else:
@@ -94,7 +93,7 @@ class WatchedFolder(FileSource):
             self._update(state="lost" if cause else "ok", detail=cause)
 
     def _is_due(self, path: Path, file: _File) -> bool:
-        quiet_s = self._quiet.video_s if _is_video(path) else self._quiet.photo_s
+        quiet_s = self._quiet.video_s if is_video(path) else self._quiet.photo_s
         waited_s = time.monotonic() - file.since_s
         return not file.done and waited_s >= (self._quiet.damaged_s if file.broken else quiet_s)
 
@@ -111,10 +110,6 @@ class WatchedFolder(FileSource):
         return not cause
 
 
-def _is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
-
-
 def _version(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
@@ -126,16 +121,10 @@ def _version(path: Path) -> tuple[int, int] | None:
 def _why_not_whole(path: Path, decode: bool) -> str:
     """A writer that pauses leaves a file unchanged for as long as it likes, so look inside."""
     try:
-        if _is_video(path):
+        if is_video(path):
             next(read_video(path), None)
-            return ""
-        if decode:
+        elif decode:
             read_bgr(path)
-        content = path.read_bytes()
-    except (ImageError, OSError) as error:
+    except ImageError as error:
         return str(error)
-    # Some copiers reserve the whole length first, and a JPEG decoder accepts the zeros.
-    reserved = content.startswith(b"\xff\xd8") and content.endswith(bytes(_BLOCK_BYTES))
-    if reserved and not content.rstrip(b"\0").endswith(b"\xff\xd9"):
-        return f"{path}: its end was never written"
     return ""
