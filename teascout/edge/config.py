@@ -1,6 +1,7 @@
 """The daemon's TOML file. `edge/configs/` holds commented examples."""
 
 import difflib
+import re
 import zoneinfo
 from datetime import time
 from pathlib import Path
@@ -84,6 +85,22 @@ class _Section(BaseModel):
             raise ValueError(f"'{value}' is no choice; did you mean '{_nearest(value, choices)}'?")
         return value
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any) -> Any:
+        """TOML reads the Windows path "D:\\new" as D:, a line break and ew, without complaint."""
+        if isinstance(value, str) and re.search(r"[\x00-\x1f]", value):
+            raise ValueError(
+                "it holds a tab or a line break, as \\t or \\n do between double quotes; "
+                "write a path with / or between 'single quotes'"
+            )
+        return value
+
+    def paths(self) -> dict[str, Path]:
+        """Those that were given, by their keys."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return {name: value for name, value in given.items() if isinstance(value, Path)}
+
 
 class Camera(_Section):
     source: str = Field(min_length=1, repr=False)  # it may hold a password
@@ -123,6 +140,14 @@ class Schedule(_Section):
         return self
 
 
+class Web(_Section):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8080, ge=0, le=65535)  # 0: any that is free
+    sections: Path | None = None
+    name_field: str | None = None
+    estate: Path | None = None
+
+
 class Config(_Section):
     data_dir: Path = Field(default_factory=default_data_dir)
     model: Path | None = None
@@ -131,6 +156,7 @@ class Config(_Section):
     trust_clock: bool = False
     repeat_minutes: float = Field(60, gt=0)
     schedule: Schedule = Schedule.model_construct()
+    web: Web | None = None  # None: the daemon serves no page
     cameras: tuple[Camera, ...] = Field((), alias="camera", max_length=16)
 
     @field_validator("cameras", mode="before")
@@ -140,26 +166,39 @@ class Config(_Section):
 
     def overridden(self, source: str | None = None, **options: object) -> "Config":
         """With these options. `source` replaces the cameras, keeping a lone one's name."""
-        changes = {name: value for name, value in options.items() if value is not None}
+        changes = _given(options)
         if source is not None:
             lone = self.cameras[0] if len(self.cameras) == 1 else Camera.model_construct()
             changes["cameras"] = (lone.model_copy(update={"source": source}),)
         return self.model_copy(update=changes)
 
+    def serving(self, **options: object) -> "Config":
+        """With a web page, and these options for it."""
+        return self.overridden(
+            web=(self.web or Web.model_construct()).model_copy(update=_given(options))
+        )
+
+
+def _given(options: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in options.items() if value is not None}
+
 
 _PLACES: dict[str, type[_Section]] = {
     "at the top, above the first [heading]": Config,
     "under [schedule]": Schedule,
+    "under [web]": Web,
     "under [[camera]]": Camera,
 }
 
 
 def load_config(path: Path | None) -> Config:
-    """Defaults without a path. `data_dir` and `model` are relative to the file."""
+    """Defaults without a path. The paths that a file gives are relative to it."""
     if path is None:
         return Config.model_validate({})
     config = read_toml(path, Config)
-    written = {
-        name: getattr(config, name) for name in config.model_fields_set & {"data_dir", "model"}
-    }
-    return config.overridden(**{name: path.parent / p.expanduser() for name, p in written.items()})
+
+    def placed(section: _Section) -> dict[str, Any]:
+        return {name: path.parent / p.expanduser() for name, p in section.paths().items()}
+
+    config = config.overridden(**placed(config))
+    return config.serving(**placed(config.web)) if config.web else config

@@ -14,6 +14,9 @@ def command(
     config: Annotated[Path | None, typer.Option(help="A TOML file; options override it.")] = None,
     source: Annotated[str | None, typer.Option(help=_SOURCES)] = None,
     data_dir: Annotated[Path | None, typer.Option(help="The folder that holds the log.")] = None,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Also serve the web page, as [web] in the config does.")
+    ] = False,
     model: options.Model = None,
     backend: options.Backend = None,
     precision: options.Precision = None,
@@ -29,7 +32,7 @@ def command(
     settings = load_config(config).overridden(
         source, data_dir=data_dir, model=model, backend=backend, precision=precision
     )
-    feeds = run_daemon(settings)
+    feeds = run_daemon(settings.serving() if serve else settings)
     for feed in feeds:
         say(feed.summary())
     say(f"The log is in {settings.data_dir}")

@@ -7,20 +7,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from teascout.core.errors import ImageError
 from teascout.core.geo import Pose
+from teascout.core.results import Result
 from teascout.edge.config import Camera
+from teascout.edge.daemon.link import View
 from teascout.edge.daemon.model import RunningModel
 from teascout.edge.daemon.recorder import Recorder, Searched, search
-from teascout.edge.files import fingerprint, judge_files
+from teascout.edge.files import fingerprint, judge_files, without_own
 from teascout.edge.positions import Positions
 from teascout.edge.sources import FileSource, Frame, FrameSource
 from teascout.edge.sources.base import Source
 from teascout.edge.sources.recorded import VideoFile
 from teascout.inference.scout import Scout
 from teascout.survey.captures import video_captures
+from teascout.survey.ground import judge_from
 from teascout.survey.log import Entry, LogWriter
-from teascout.survey.schema import CROPS_FOLDER
 
 _REPLAYED_FRAMES = 300  # before the place where a video resumes, to know its leaves again
 
@@ -38,6 +42,7 @@ class Feed:
         self.labels: Counter[str] = Counter()  # of the leaves logged
         self.unassessed: Counter[str] = Counter()
         self.last_reason: str | None = None
+        self.view: View | None = None  # replaced whole, so that any thread may read it
         self._camera, self._log = camera, log
         self._recorder = Recorder(repeat_s)
 
@@ -65,6 +70,19 @@ class Feed:
         self.frames, self.last_reason = self.frames + 1, reason
         if reason:
             self.unassessed[reason.partition(":")[0]] += 1
+
+    def _show(
+        self, scout: Scout, image_bgr: np.ndarray, result: Result, logged: bool = True
+    ) -> None:
+        """Keeps a reference and no more: whoever looks pays for the picture."""
+        leaves = [leaf.record() for leaf in result.leaves]
+        min_leaf_px = scout.bundle.manifest.thresholds.min_leaf_px
+        self.view = View(image_bgr, leaves, result.reason, min_leaf_px, logged)
+
+    def _show_tracked(self, scout: Scout, frame: Searched) -> None:
+        leaves = self._recorder.in_view() if frame.found else []
+        min_leaf_px = scout.bundle.manifest.thresholds.min_leaf_px
+        self.view = View(frame.image_bgr, leaves, frame.shot.result.reason, min_leaf_px)
 
     def _skip(self, error: ImageError) -> None:
         self.skipped += 1
@@ -115,7 +133,25 @@ class CameraFeed(Feed):
             model.worked()
         self._count(shot.result.reason)
         self._save(entries)
+        self._show_tracked(model.scout, searched)
         yield
+
+    def aim(self, model: RunningModel, watched: bool) -> None:
+        """Between bursts: show frames to someone who aims the camera, and log none of them."""
+        if not watched:
+            self.source.close()
+            return
+        self.source.open()
+        if frame := self.source.read(0):
+            pose = self._pose(self.positions.pose_at(frame.monotonic_s))
+            try:
+                result = judge_from(model.scout, frame.image_bgr, self.name, frame.number, pose)
+            except Exception as error:
+                model.failed(error)
+                return
+            if result.assessed:
+                model.worked()
+            self._show(model.scout, frame.image_bgr, result, logged=False)
 
     def close(self) -> None:
         self._save(self._recorder.flush(self._log.clock.uptime_s()))
@@ -128,8 +164,9 @@ class CameraFeed(Feed):
         clock, state = self._log.clock, None
         if any(entry.tracks for entry in entries):
             memory = self._recorder.tracker.remembered(clock.uptime_s())
+            known = {"view": memory, "names": self._recorder.names}
             when = {"boot": clock.boot, "uptime_s": clock.uptime_s(), "time_s": clock.now_s()}
-            state = {f"camera {self.name}": json.dumps(when | {"view": memory})}
+            state = {f"camera {self.name}": json.dumps(when | known)}
         self._record(entries, state)
 
     def _restore(self) -> None:
@@ -142,6 +179,7 @@ class CameraFeed(Feed):
             passed_s = clock.now_s() - saved["time_s"]
         if passed_s >= 0:
             self._recorder.tracker.restore(saved["view"], clock.uptime_s() - passed_s)
+            self._recorder.names = saved.get("names", {})  # release 0.1.0 saved none
 
 
 class VideoFeed(Feed):
@@ -175,6 +213,7 @@ class VideoFeed(Feed):
         at_s = 0.0
         for at_s, searched, shot in scout.map(judge, self._frames(done - _REPLAYED_FRAMES)):
             entries = self._recorder.take(scout, searched, shot, at_s)
+            self._show_tracked(scout, searched)
             if shot.result.frame >= done:
                 progress = "begun"
                 self._count(shot.result.reason)
@@ -205,9 +244,7 @@ class FilesFeed(Feed):
     def work(self, model: RunningModel) -> Iterator[None]:
         if not (files := self.source.read(0)):
             return
-        # The data directory may lie inside the folder, and its crops are no new photos.
-        crops = (self._log.data_dir / CROPS_FOLDER).resolve()
-        photos = [file for file in files if not file.resolve().is_relative_to(crops)]
+        photos = without_own(files)
         scout = model.scout
         for judged in judge_files(scout, photos, self._log.logged_frames, self._camera.height_m):
             if isinstance(judged, ImageError):
@@ -215,5 +252,6 @@ class FilesFeed(Feed):
             else:
                 result = replace(judged.result, pose=judged.result.pose or self._fixed_pose())
                 self._count(result.reason)
+                self._show(scout, judged.image_bgr, result)
                 self._record([replace(judged, result=result).entry(scout, self._camera.name or "")])
             yield

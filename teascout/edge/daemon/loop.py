@@ -9,11 +9,14 @@ from contextlib import ExitStack, closing
 
 from teascout.core.errors import TeascoutError
 from teascout.core.geo import Pose
+from teascout.core.progress import track
 from teascout.core.settings import SettingsError
 from teascout.edge.config import Camera, Config
 from teascout.edge.daemon.feeds import CameraFeed, Feed, FilesFeed, VideoFeed
 from teascout.edge.daemon.heat import Heat
+from teascout.edge.daemon.link import Link, View
 from teascout.edge.daemon.model import RunningModel
+from teascout.edge.daemon.page import PageProcess
 from teascout.edge.daemon.schedule import SuspendHook, Timetable
 from teascout.edge.daemon.status import CameraStatus, Status, StatusFile
 from teascout.edge.positions import Positions, open_positions
@@ -46,6 +49,9 @@ class Daemon:
         self._timetable = Timetable(self._schedule, self._clock)
         self._hook = SuspendHook(self._schedule.suspend_command)
         self._status = StatusFile(config.data_dir)
+        self._link = Link(config.data_dir, self._view_of, self._offer_time)
+        self._page = PageProcess(config)
+        self._has_gps_time = False
         self._stopping = False
         self._chores_s = 0.0
         self._wakes_s: float | None = None  # uptime, while the cameras are off
@@ -66,6 +72,13 @@ class Daemon:
                 kind = FilesFeed if isinstance(source, FileSource) else streamed
                 repeat_s = config.repeat_minutes * 60
                 self.feeds.append(kind(camera, source, receivers[where], self.log, repeat_s))
+            try:
+                self._link.open()
+            except OSError as error:
+                self.log.event("page", f"the web page can show no live picture: {error}")
+            stack.callback(self._link.close)
+            stack.callback(self._page.stop)
+            self._page.poll()  # it can say that engines are being built
             self.model = RunningModel(config, self.log, lanes=1 if live else None)
             stack.callback(self._hook.stop)
             self._stack = stack.pop_all()
@@ -103,21 +116,30 @@ class Daemon:
         cameras = [feed for feed in feeds if isinstance(feed, CameraFeed)]
         folders = [feed for feed in feeds if feed not in cameras]
         while feeds and self._turn():
-            self._sleep(folders)
+            self._sleep(cameras, folders)
             self._burst(cameras, folders)
 
-    def _sleep(self, folders: list[Feed]) -> None:
+    def _sleep(self, cameras: list[CameraFeed], folders: list[Feed]) -> None:
         """Until the cameras are due. Watched folders ignore the schedule."""
         suspend_s = time.monotonic() + 4 * COMMIT_EVERY_S  # when the burst is on the disk
         while (wait_s := self._timetable.wait_s()) and self._turn():
             self._wakes_s = self._clock.uptime_s() + wait_s
-            if time.monotonic() >= suspend_s:
+            watched = self._aim(cameras)
+            if time.monotonic() >= suspend_s and not watched:
                 suspend_s = float("inf")
                 self._tell("suspend", self._hook.start(wait_s))
             if not sum(map(self._work, folders)):
-                time.sleep(min(wait_s, 1.0))
+                time.sleep(min(wait_s, _TURN_S if watched else 1.0))
         self._wakes_s = None
         self._hook.stop()
+
+    def _aim(self, cameras: list[CameraFeed]) -> bool:
+        """Wake the sleeping cameras that someone looks through; whether there are any."""
+        began_s, watched = time.monotonic(), [self._link.is_watched(c.name) for c in cameras]
+        for camera, is_watched in zip(cameras, watched, strict=True):
+            camera.aim(self.model, is_watched)
+        self._pause(self._heat.rest_s(time.monotonic() - began_s))
+        return any(watched)
 
     def _burst(self, cameras: list[CameraFeed], folders: list[Feed]) -> None:
         """Without an interval, a burst lasts as long as the daylight."""
@@ -147,8 +169,8 @@ class Daemon:
         return self._clock.uptime_s() - camera.first_frame_s >= self._schedule.burst_seconds
 
     def _work(self, feed: Feed) -> int:
-        pictures = 0
-        for _ in feed.work(self.model):
+        pictures, work = 0, feed.work(self.model)
+        for _ in work if feed.source.live else track(work, feed.name):
             pictures += 1
             if not self._turn():
                 break
@@ -172,6 +194,7 @@ class Daemon:
     def _do_chores(self) -> None:
         self._tell("heat", self._heat.poll())
         self._tell("suspend", self._hook.poll())
+        self._tell("page", self._page.poll())
         if any(feed.source.live for feed in self.feeds):  # a file is judged by one model
             self.model.poll()
         for feed in self.feeds:
@@ -181,6 +204,7 @@ class Daemon:
             if health.state == "stuck":
                 raise TeascoutError(f"{feed.name} is stuck ({health.detail}); start teascout again")
             if (time_s := feed.positions.utc_now_s()) is not None:
+                self._has_gps_time = True
                 self._clock.offer(time_s, "GPS")
         status = self._present_status()
         if self._status.write(status):
@@ -199,6 +223,13 @@ class Daemon:
             hot=self._heat.hot,
             cameras=[_camera_status(feed) for feed in self.feeds],
         )
+
+    def _view_of(self, camera: str) -> View | None:
+        return next((feed.view for feed in self.feeds if feed.name == camera), None)
+
+    def _offer_time(self, time_s: float) -> None:
+        if not self._has_gps_time:  # which no phone betters
+            self._clock.offer(time_s, "a phone")
 
     def _tell(self, kind: str, news: str | None) -> None:
         if news:

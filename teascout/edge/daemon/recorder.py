@@ -2,11 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from teascout.core.geo import Pose, offsets_m
-from teascout.core.results import Result
+from teascout.core.results import Leaf, Result
 from teascout.inference.decision import decide
 from teascout.inference.evidence import Evidence
 from teascout.inference.pipeline import Sightings
@@ -56,6 +57,8 @@ class Recorder:
         self._latest: dict[str, Entry] = {}
         self._written: dict[str, tuple[float, Pose | None]] = {}
         self._assessed_s = 0.0
+        self._images: dict[Entry, np.ndarray] = {}  # of the shots that may yet be logged
+        self.names: dict[str, dict[str, Any]] = {}  # what was logged of each track still known
 
     def take(self, scout: Scout, frame: Searched, shot: Entry, time_s: float) -> list[Entry]:
         """`shot` is the frame's own, with whatever the caller has added to it."""
@@ -66,6 +69,8 @@ class Recorder:
 
         if frame.found:
             self._assessed_s = time_s
+            self._images = {best: self._images[best] for best in self.tracker.best_shots()}
+            self._images[shot] = frame.image_bgr
             settled = self.tracker.update(time_s, frame.image_bgr, *frame.found, classify, shot)
         else:
             settled = self._given_up(time_s)
@@ -81,7 +86,20 @@ class Recorder:
         return self._entries(settled, time_s) if settled or due else []
 
     def flush(self, time_s: float) -> list[Entry]:
-        return self._entries(self.tracker.flush(time_s), time_s)
+        entries = self._entries(self.tracker.flush(time_s), time_s)
+        self._images.clear()
+        return entries
+
+    def in_view(self) -> list[dict[str, Any]]:
+        """The leaves of the latest assessed frame; those not yet logged have only a box.
+
+        A box may lie beyond the picture's edge.
+        """
+        return [
+            self.names.get(track.id, {}) | {"box": track.box_xyxy.tolist()}
+            for track in self.tracker.tracks
+            if not track.missed
+        ]
 
     def forget_tallies(self) -> None:
         """For frames that are replayed, and so were counted before."""
@@ -105,7 +123,12 @@ class Recorder:
         by_shot: dict[Entry, list[Settled[Entry]]] = {}
         for leaf in settled:
             by_shot.setdefault(leaf.shot, []).append(leaf)
-        entries = [_with_leaves(shot, leaves) for shot, leaves in by_shot.items()]
+        entries = [
+            _with_leaves(shot, leaves, self._images[shot]) for shot, leaves in by_shot.items()
+        ]
+        for entry in entries:
+            self.names.update(zip(entry.tracks, map(Leaf.record, entry.result.leaves), strict=True))
+        self.names = {t.id: self.names[t.id] for t in self.tracker.tracks if t.id in self.names}
         for kind, count in self._counts.items():
             if by_shot and not kind:  # no row of its own, to spare the disk
                 entries[0] = replace(entries[0], count=count)
@@ -116,12 +139,13 @@ class Recorder:
         return entries
 
 
-def _with_leaves(shot: Entry, settled: list[Settled[Entry]]) -> Entry:
+def _with_leaves(shot: Entry, settled: list[Settled[Entry]], image_bgr: np.ndarray) -> Entry:
     leaves = decide(Evidence.joined([leaf.evidence for leaf in settled]), shot.model.manifest)
     return replace(
         shot,
         result=place(replace(shot.result, leaves=leaves), shot.result.pose),
         count=0,
+        image_bgr=image_bgr,
         tracks=tuple(leaf.track for leaf in settled),
         crops_jpeg=tuple(crop_jpeg(leaf.crop_bgr) for leaf in settled),
     )

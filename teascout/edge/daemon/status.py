@@ -74,6 +74,10 @@ class Status(BaseModel):
             **fields,
         )
 
+    def now_s(self) -> float:
+        """By the daemon's clock, which may be right where the system's is wrong."""
+        return self.time_s + (0 if self.state == "stopped" else uptime_s() - self.uptime_s)
+
     def faults(self) -> list[str]:
         """What keeps the unit from doing its job, in words."""
         silent = f"no word since {_when(self.time_s)}: the daemon hangs, or its disk is unwritable"
@@ -117,7 +121,7 @@ class StatusFile:
     def __init__(self, data_dir: Path) -> None:
         self._path = data_dir / STATUS_FILE
         self._gist: object = None
-        self._due_s = 0.0
+        self._due_s = self._epoch_s = 0.0
 
     def write(self, status: Status) -> bool:
         """Whether it was time to."""
@@ -130,8 +134,10 @@ class StatusFile:
             status.hot,
             cameras,
         )
-        if gist == self._gist and time.monotonic() < self._due_s:
+        clock_moved = abs(status.time_s - status.uptime_s - self._epoch_s) > 1
+        if gist == self._gist and not clock_moved and time.monotonic() < self._due_s:
             return False
+        self._epoch_s = status.time_s - status.uptime_s
         self._gist, self._due_s = gist, time.monotonic() + _period_s(status)
         content, partial = status.model_dump_json().encode(), self._path.with_suffix(".part")
         try:
@@ -153,7 +159,7 @@ def read_status(data_dir: Path) -> Status:
             f"no daemon has reported in {data_dir}; start `teascout run`, or give its --data-dir"
         ) from None
     overdue = uptime_s() - status.uptime_s > 3 * _period_s(status)
-    if status.boot != boot_id() or not _is_alive(status.pid):
+    if not _is_alive(status):
         status.state = "stopped"
     elif status.state in ("running", "sleeping") and overdue:
         status.state = "silent"
@@ -167,8 +173,10 @@ def _period_s(status: Status) -> float:
     return _SLEEPING_EVERY_S if status.state == "sleeping" else _RUNNING_EVERY_S
 
 
-def _is_alive(pid: int) -> bool:
-    return Path(f"/proc/{pid}").exists() or not Path("/proc/self").exists()
+def _is_alive(status: Status) -> bool:
+    if not Path("/proc/self").exists():  # not Linux: only silence tells
+        return True
+    return status.boot == boot_id() and Path(f"/proc/{status.pid}").exists()
 
 
 def _when(time_s: float) -> str:

@@ -9,14 +9,10 @@ from typing import Any
 
 from teascout.core.errors import TeascoutError
 from teascout.core.files import write_atomically
-from teascout.edge.config import EXAMPLES, Config, load_config
+from teascout.core.settings import read_toml
+from teascout.edge.config import EXAMPLES, Config
 from teascout.edge.positions import open_positions
 from teascout.edge.sources import open_source
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 UNIT = Path(__file__).with_name("teascout.service")
 CONFIG = Path("/etc/teascout/teascout.toml")
@@ -66,14 +62,14 @@ def install(config_file: Path | None, root: Path = Path("/")) -> bool:
 
 def _checked(file: Path) -> Config:
     """A mistake is told now, to someone who is there, not later to the journal."""
-    config = load_config(file)
+    config = read_toml(file, Config)
     if not config.cameras:
         raise ServiceError(f"{file} has no [[camera]]")
     # The file moves to /etc, where a relative path or ~ would mean something else.
-    written = tomllib.loads(file.read_text("utf-8-sig"))
+    written = config.paths() | (config.web.paths() if config.web else {})
     specs = [camera.source.partition(":") for camera in config.cameras]
     watched = [folder.strip() for kind, _, folder in specs if kind.lower() == "watch"]
-    for path in filter(None, [written.get("model"), written.get("data_dir"), *watched]):
+    for path in map(str, [*written.values(), *watched]):
         if not path.startswith("/"):
             raise ServiceError(f"{file}: a service needs the whole path of '{path}', from /")
     for camera in config.cameras:
