@@ -1,0 +1,22 @@
+"""A picture with its leaves, as the page draws it: boxes stay numbers and labels stay text."""
+
+import base64
+
+import numpy as np
+
+from teascout.core.images import encode_jpeg
+from teascout.core.preprocess import resize
+
+_MAX_SIDE_PX = 1024
+_QUALITY = 75
+
+
+def shrunk(image_bgr: np.ndarray) -> np.ndarray:
+    scale = min(1, _MAX_SIDE_PX / max(image_bgr.shape[:2]))
+    height, width = (max(1, round(side * scale)) for side in image_bgr.shape[:2])
+    return resize(image_bgr, width, height)
+
+
+def data_url(image_bgr: np.ndarray) -> str:
+    """In the same reply as its boxes, so that the two can never be of different frames."""
+    return "data:image/jpeg;base64," + base64.b64encode(encode_jpeg(image_bgr, _QUALITY)).decode()

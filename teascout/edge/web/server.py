@@ -1,0 +1,87 @@
+"""Listening, and telling the user where."""
+
+import errno
+import logging
+import socket
+from pathlib import Path
+
+from teascout.core.errors import TeascoutError
+from teascout.core.progress import say
+from teascout.edge.config import Config, Web
+from teascout.edge.web.access import (
+    EVERYWHERE,
+    code_text,
+    is_loopback,
+    page_addresses,
+    read_token,
+    save_code,
+)
+
+MAX_UPLOAD_BYTES = 64_000_000  # above a 108 MP phone's JPEG
+
+_FIXES = {
+    errno.EADDRINUSE: "another program has that port; stop it, or choose another port",
+    errno.EADDRNOTAVAIL: "this machine has no such address now; is the hotspot up?",
+    errno.EACCES: "this user may not have that port; choose one above 1023",
+}
+
+
+def serve(config: Config, show_code: bool = True) -> None:
+    """Until Ctrl-C."""
+    web = _checked(config)
+    with _listen(web) as listener:
+        # Only now, so that a port in use is told at once, and trying again is cheap.
+        import waitress
+
+        from teascout.edge.web.app import create_app
+
+        host, port = listener.getsockname()[:2]
+        token = None if is_loopback(host) else read_token(config.data_dir)
+        logging.getLogger("waitress.queue").disabled = True  # a page of pictures always queues
+        server = waitress.create_server(
+            create_app(config, token),
+            sockets=[listener],
+            threads=8,
+            max_request_body_size=MAX_UPLOAD_BYTES + 1,
+            channel_timeout=30,
+            cleanup_interval=10,
+            asyncore_use_poll=True,
+            ident="teascout",
+        )
+        for address in page_addresses(host, port):
+            if token is None:
+                say(f"The page is at {address}")
+            elif show_code:
+                say(code_text(address, token))
+            else:
+                say(f"The page is at {address}; `teascout serve --code FILE.png` shows its token")
+        server.run()
+
+
+def write_code(config: Config, path: Path) -> str:
+    """Save the QR code that opens the page, and return it as text. Nothing is served."""
+    web = _checked(config)
+    if is_loopback(web.host) or web.host in EVERYWHERE or not web.port:
+        raise TeascoutError(
+            "a code needs the address and port that the phone will use, such as --host 10.42.0.1"
+        )
+    (address,), token = page_addresses(web.host, web.port), read_token(config.data_dir)
+    save_code(address, token, path)
+    return code_text(address, token)
+
+
+def _checked(config: Config) -> Web:
+    if not config.data_dir.is_dir():
+        raise TeascoutError(
+            f"{config.data_dir} is not a folder; give the --data-dir of a run, scan or merge"
+        )
+    return config.web or Web.model_construct()
+
+
+def _listen(web: Web) -> socket.socket:
+    family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
+    try:
+        return socket.create_server((web.host, web.port), family=family)
+    except OSError as error:
+        fix = _FIXES.get(error.errno or 0, "check that the host is an address of this machine")
+        raise TeascoutError(f"cannot serve on {web.host}, port {web.port}: {fix}") from None

@@ -1,0 +1,34 @@
+"""Judging an uploaded photo, as `scan` would. Neither it nor its result is kept."""
+
+from pathlib import Path
+from typing import Any
+
+from teascout.core.errors import ImageError
+from teascout.edge.config import Config
+from teascout.edge.files import judge_files
+from teascout.edge.web.pictures import data_url, shrunk
+from teascout.inference.models import active_id, resolve_model
+from teascout.inference.scout import Scout
+
+
+class Examiner:
+    """Loads the model at the first photo, and again when another is installed."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._scout: Scout | None = None
+        self._active_id: str | None = None
+
+    def examine(self, photo: Path, name: str) -> dict[str, Any]:
+        (judged,) = judge_files(self._present_scout(), [photo])
+        if isinstance(judged, ImageError):
+            raise ImageError(str(judged).replace(str(photo), name))
+        picture = data_url(shrunk(judged.image_bgr))
+        return judged.result.record() | {"source": name, "picture": picture}
+
+    def _present_scout(self) -> Scout:
+        config, active = self._config, active_id(self._config.data_dir)
+        if self._scout is None or active != self._active_id:
+            bundle = resolve_model(config.model, config.data_dir)
+            self._scout, self._active_id = Scout(bundle, config.backend, config.precision), active
+        return self._scout
