@@ -25,8 +25,11 @@ _SHAPES_TEXT = __version_info__ >= (3, 11)  # before, Indic and Arabic letters c
 def write_pictures(evaluation: Evaluation, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     shown, families = _legible([*dict.fromkeys([*evaluation.manifest.classes, *evaluation.names])])
-    style = {"text.parse_math": False, "figure.constrained_layout.use": True}
-    with rc_context(style | {"font.family": families}), warnings.catch_warnings():
+    with (
+        rc_context({"text.parse_math": False, "figure.constrained_layout.use": True}),
+        rc_context({"font.family": families}),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # from a photo's name
         _confusion(evaluation, shown).savefig(folder / "confusion.png")
         _curves(evaluation, shown).savefig(folder / "precision-recall.png")

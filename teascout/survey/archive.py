@@ -136,7 +136,8 @@ def _too_large(limit: str) -> LogError:
 
 def _lacking(source: sqlite3.Connection, folder: Path) -> Iterator[Row]:
     """The frames that the folder's archives lack, or of which they lack a correction or an undo."""
-    spans, states = defaultdict(list), set()
+    spans = defaultdict(list)
+    states: set[tuple] = set()
     query = "SELECT count(*) FROM frames WHERE run = ? AND sequence BETWEEN ? AND ?"
     for path in folder.glob(ARCHIVES):
         # Whatever a damaged archive held is packed again.

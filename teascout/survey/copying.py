@@ -9,6 +9,7 @@ import numpy as np
 
 from teascout.core.boxes import ious
 from teascout.core.leaf_score import MIN_IOU
+from teascout.survey.reading import known_labels, spelt_as
 from teascout.survey.schema import CORRECT_TIMES, Row
 from teascout.survey.store import add_model, insert
 
@@ -55,7 +56,11 @@ def copy_frames(
     if corrected:
         with target:
             target.execute("BEGIN IMMEDIATE")
-            copied.corrections += sum(_copy_correction(source, target, *c) for c in corrected)
+            known = dict.fromkeys(known_labels(target))
+            for frame, row in corrected:
+                row["label"] = spelt_as(row["label"], known)
+                known[row["label"]] = None
+                copied.corrections += _copy_correction(source, target, frame, row)
 
 
 def copy_history(source: sqlite3.Connection, target: sqlite3.Connection) -> None:

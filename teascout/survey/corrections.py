@@ -12,7 +12,14 @@ from teascout.core.errors import LogError, TeascoutError
 from teascout.core.results import UNCERTAIN, Doubt
 from teascout.survey.formats import printable
 from teascout.survey.identity import device_id
-from teascout.survey.reading import known_labels, label_key, leaf_place, leaf_record, open_log
+from teascout.survey.reading import (
+    known_labels,
+    label_key,
+    leaf_place,
+    leaf_record,
+    open_log,
+    spelt_as,
+)
 from teascout.survey.schema import NOT_A_LEAF, Row, holding
 from teascout.survey.sections import tidy
 from teascout.survey.store import check_writable, connect, insert, refusal
@@ -25,7 +32,7 @@ MAX_LABEL_CHARACTERS = 60
 def correct(data_dir: Path, leaf_id: str, label: str) -> Row:
     """Say what a leaf is: any class, a new name, or NOT_A_LEAF. Returns the leaf's record."""
     with _changing(data_dir, leaf_id) as (db, place):
-        label = _spelt_as_known(label, [*known_labels(db), NOT_A_LEAF])
+        label = _checked(label, [*known_labels(db), NOT_A_LEAF])
         if leaf_record(db, place).get("corrected") != label:  # a second tap needs no second undo
             (latest_s,) = db.execute(
                 "SELECT coalesce(max(time_s), 0) FROM corrections"
@@ -68,8 +75,7 @@ def _changing(data_dir: Path, leaf_id: str) -> Iterator[tuple[sqlite3.Connection
         raise LogError(refusal(data_dir, error)) from error
 
 
-def _spelt_as_known(typed: str, known: list[str]) -> str:
-    """A phone's keyboard adds capitals and spaces, which must not split one class in two."""
+def _checked(typed: str, known: list[str]) -> str:
     if typed in known:
         return typed
     label = tidy(typed)
@@ -79,4 +85,4 @@ def _spelt_as_known(typed: str, known: list[str]) -> str:
         raise TeascoutError("a disease's name cannot hold control characters; type it again")
     if key in (UNCERTAIN, *get_args(Doubt)):
         raise TeascoutError(f"'{label}' is how the model says it is in doubt; choose another name")
-    return next((name for name in known if label_key(name) == key), label)
+    return spelt_as(label, known)

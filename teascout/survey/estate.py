@@ -41,7 +41,7 @@ class _Section(BaseModel):
 
 class Work(_Section):
     date: Annotated[datetime.date, BeforeValidator(_date)]
-    work: str  # such as spraying, plucking or pruning
+    work: Name  # such as spraying, plucking or pruning
     sections: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = ()  # none means all
 
 
@@ -51,6 +51,9 @@ class Estate(_Section):
     thresholds: dict[str, Percentage] = {}
     false_alarms: Percentage | None = None  # as measured on this estate, in place of the model's
     diary: Annotated[tuple[Work, ...], BeforeValidator(_listed)] = ()
+
+    def with_diary(self, more: tuple[Work, ...]) -> "Estate":
+        return self.model_copy(update={"diary": self.diary + more})
 
     def check(self, sections: Collection[str], diseases: Collection[str]) -> None:
         """A misspelt name would silently lose a threshold or a date."""
@@ -62,5 +65,5 @@ def _require(names: Iterable[str], known: Collection[str], key: str) -> None:
     for name in names:
         if name not in known:
             raise TeascoutError(
-                f"the estate file has {name!r} under {key}; use one of {', '.join(known)}"
+                f"the estate has {name!r} under {key}; use one of {', '.join(known)}"
             )

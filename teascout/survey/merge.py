@@ -1,5 +1,6 @@
 """Many logs into one. Sources are only read, and repeating a merge finishes or changes nothing."""
 
+import io
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -51,7 +52,7 @@ def _merge_folder(source: Path, data_dir: Path, copied: Copied) -> None:
         name = path.relative_to(source).as_posix()
         with suppress(FileNotFoundError):  # a running daemon has just evicted it
             size_bytes = stored_bytes(source, name)
-            _add_picture(data_dir, name, size_bytes, partial(path.open, "rb"), copied)
+            _add_picture(data_dir, name, size_bytes, partial(io.FileIO, path), copied)
 
 
 def _merge_archive(source: Path, data_dir: Path, copied: Copied) -> None:

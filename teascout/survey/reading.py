@@ -200,6 +200,12 @@ def label_key(label: str) -> str:
     return re.sub(r"[\s_-]+", "", label).casefold()
 
 
+def spelt_as(label: str, known: Iterable[str]) -> str:
+    """A phone's keyboard adds capitals and spaces, which must not split one class in two."""
+    alike = [name for name in known if label_key(name) == label_key(label)]
+    return label if label in alike or not alike else alike[0]
+
+
 def _check_labels(db: sqlite3.Connection, labels: Sequence[str]) -> None:
     """A misspelt label would find nothing, and read as a clean estate."""
     known = [*sorted({UNCERTAIN, *known_labels(db)}), NOT_A_LEAF] if labels else []

@@ -107,7 +107,7 @@ def assign(
 
 def tidy(name: str) -> str:
     """One spelling of names that look the same, whichever program or keyboard wrote them."""
-    return " ".join(unicodedata.normalize("NFKC", name).split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\0", " ").split())
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

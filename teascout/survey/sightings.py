@@ -6,12 +6,13 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple, get_args
 
 import numpy as np
 
 from teascout.core.errors import LogError
+from teascout.core.progress import track
 from teascout.core.results import HEALTHY, Doubt
 from teascout.survey.reading import ALL_TIME, Period, local_time
 from teascout.survey.schema import CORRECTED, LON_LAT, NOT_A_LEAF
@@ -157,10 +158,11 @@ def _leaves(
         " WHERE frame_key BETWEEN ? AND ?",
         [int(keys[0]), int(keys[-1])],
     )
+    pages = track(iter(lambda: rows.fetchmany(10_000), []), "reading the log")
     leaves = np.fromiter(
         (
-            (key, verdicts[corrected or name], hash(track) if track else 0, bool(corrected))
-            for key, name, track, corrected in rows
+            (key, verdicts[corrected or name], hash(tracked) if tracked else 0, bool(corrected))
+            for key, name, tracked, corrected in chain.from_iterable(pages)
             if corrected != NOT_A_LEAF
         ),
         _LEAF,

@@ -16,7 +16,7 @@ def connect(data_dir: Path, name: str = LOG_FILE) -> sqlite3.Connection:
     """The log, created or brought up to date. `with connection:` is one durable transaction."""
     data_dir.mkdir(parents=True, exist_ok=True)
     db = sqlite3.connect(
-        data_dir / name, _BUSY_S, isolation_level="IMMEDIATE", check_same_thread=False
+        data_dir / name, timeout=_BUSY_S, isolation_level="IMMEDIATE", check_same_thread=False
     )
     try:
         version = version_of(db, data_dir / name)

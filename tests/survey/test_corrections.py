@@ -151,6 +151,14 @@ def test_an_undo_on_one_copy_leaves_the_others_correction(field, tmp_path):
     assert corrected(office) == {leaf: "red_spider"}
 
 
+def test_two_spellings_of_a_new_name_merge_as_one(field, tmp_path):
+    office = shutil.copytree(field, tmp_path / "office")
+    correct(office, ids(field)[0], "Blister blight")
+    correct(field, ids(field)[1], "blister_blight")
+    merged(field, office)
+    assert list(corrected(office).values()) == ["Blister blight"] * 2
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_copies_agree_whatever_the_order_of_merging(field, tmp_path, seed):
     rng, leaves = random.Random(seed), ids(field)[:3]

@@ -19,6 +19,9 @@ def command(
     estate: Annotated[
         Path | None, typer.Option(help="A TOML file of cameras, thresholds and the diary.")
     ] = None,
+    diary: Annotated[
+        Path | None, typer.Option(help="More of the diary: a CSV file of date, work and section.")
+    ] = None,
     since: Since = None,
     until: Until = None,
     export: Annotated[
@@ -33,6 +36,7 @@ def command(
     from teascout.cli.output import utf8_stdout
     from teascout.core.progress import say
     from teascout.core.settings import read_toml
+    from teascout.survey.diary import read_diary
     from teascout.survey.estate import Estate
     from teascout.survey.findings import survey
     from teascout.survey.report import exports
@@ -43,12 +47,13 @@ def command(
         raise typer.BadParameter("--out must end in .html; for a PDF, print that from a browser")
     for path in export or []:
         exports.export_format(path)
-        if sections and path.resolve() == sections.resolve():
-            raise typer.BadParameter(f"--export would overwrite your sections, {sections}")
+        if any(given and given.resolve() == path.resolve() for given in (sections, diary)):
+            raise typer.BadParameter(f"--export would overwrite your own {path}")
+    told = read_toml(estate, Estate) if estate else Estate()
     findings = survey(
         data_dir,
         read_sections(sections, name_field) if sections else {},
-        read_toml(estate, Estate) if estate else Estate(),
+        told.with_diary(read_diary(diary) if diary else ()),
         period(since, until),
     )
     write_page(findings, data_dir, out)

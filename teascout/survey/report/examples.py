@@ -42,5 +42,6 @@ class Examples:
         return found
 
     def _data_url(self, crop: str) -> str | None:
-        path = stored(self._data_dir, crop)
-        return path and f"data:image/jpeg;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        if not (path := stored(self._data_dir, crop)):
+            return None
+        return f"data:image/jpeg;base64,{base64.b64encode(path.read_bytes()).decode()}"
