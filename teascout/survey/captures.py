@@ -16,7 +16,6 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from teascout.core.errors import ImageError
 from teascout.core.geo import Pose
-from teascout.core.images import open_photo
 from teascout.core.video import recorded_s
 
 MAX_SRT_BYTES = 200_000_000  # an hour at 60 frames a second is about 70 MB
@@ -41,16 +40,8 @@ class Capture:
         return replace(self, pose=self.pose and self.pose.with_distance(height_m))
 
 
-def photo_capture(path: Path) -> Capture:
-    """What a photo says of itself, without decoding it. Damaged metadata says nothing."""
-    try:
-        with open_photo(path) as image:
-            return capture_of(image)
-    except ImageError:
-        return Capture()
-
-
 def capture_of(image: Image.Image) -> Capture:
+    """What a photo says of itself, without decoding it. Damaged metadata says nothing."""
     if image.format == "PNG" and "exif" not in image.info:
         return Capture()  # Pillow would decode all of it, to look behind the pixels
     try:

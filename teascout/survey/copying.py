@@ -112,10 +112,14 @@ def _copy_correction(
 
 
 def _key_in(db: sqlite3.Connection, frame: Row) -> int | None:
-    """The key of this record, or of the same picture as another device logged it."""
+    """The key of this record, or of the same picture as another device logged it.
+
+    A picture that one device could not assess does not stand for another's leaves.
+    """
     query = (
         "SELECT key FROM frames WHERE run = :run AND sequence = :sequence UNION ALL SELECT key"
         " FROM frames WHERE fingerprint = :fingerprint AND frame = :frame AND device != :device"
+        " AND (reason IS NULL OR :reason NOT NULL)"
     )
     found = db.execute(query, frame).fetchone()
     return found[0] if found else None

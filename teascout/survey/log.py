@@ -14,6 +14,7 @@ from teascout.core.errors import LogError
 from teascout.core.progress import say
 from teascout.survey.clock import Clock
 from teascout.survey.crops import CropStore, FrameRation
+from teascout.survey.ground import TOO_FAR
 from teascout.survey.identity import device_id
 from teascout.survey.rows import Entry, Record, event_record, frame_record, model_row
 from teascout.survey.salvage import finish_salvage, is_damaged, salvage
@@ -101,9 +102,16 @@ class LogWriter:
         with self._changed:
             self._waiting.append(event_record(kind, message, camera, self.clock.uptime_s()))
 
-    def logged_frames(self, fingerprint: str) -> set[int]:
-        """The frames of a file that the log already has."""
-        rows = self._read("SELECT frame, count FROM frames WHERE fingerprint = ?", fingerprint)
+    def logged_frames(self, fingerprint: str, distance_m: float | None = None) -> set[int]:
+        """The frames of a file that need no second look.
+
+        One that was too far does, once the user states another distance than it was logged with.
+        """
+        query = (
+            "SELECT frame, count FROM frames WHERE fingerprint = ? AND (count = 1 AND reason LIKE ?"
+            " AND height_source != 'rangefinder' AND height_m != ?) IS NOT 1"
+        )
+        rows = self._read(query, fingerprint, f"{TOO_FAR}%", distance_m)
         if all(count == 1 for _, count in rows):
             return {frame for frame, _ in rows}
         return set(range(sum(count for _, count in rows)))  # a tracked video, tallied in order

@@ -9,7 +9,8 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from teascout.core.errors import ImageError
 from teascout.core.geo import Pose
-from teascout.survey.captures import Capture, photo_capture, video_captures
+from teascout.survey.captures import Capture, capture_of, video_captures
+from tests.survey.photos import photo_capture
 
 GIMBAL = {"GimbalYawDegree": "+84.10", "GimbalPitchDegree": "-30.0", "GimbalRollDegree": "+0.00"}
 
@@ -89,7 +90,12 @@ def test_damaged_metadata_never_raises(tmp_path):
         for _ in range(3):
             damaged[rng.randrange(20, 400)] = rng.randrange(256)
         path.write_bytes(damaged)
-        pose = photo_capture(path).pose
+        try:
+            image = Image.open(path)
+        except (OSError, ValueError):  # no photo any more, which `scan` reports
+            continue
+        with image:
+            pose = capture_of(image).pose
         assert pose is None or (abs(pose.latitude) < 90 and abs(pose.longitude) <= 180)
 
 

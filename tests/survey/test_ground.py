@@ -9,8 +9,8 @@ from geographiclib.geodesic import Geodesic
 from teascout.core.geo import Pose, moved
 from teascout.core.images import read_bgr
 from teascout.core.results import Leaf, Result
-from teascout.survey.captures import photo_capture
 from teascout.survey.ground import judge_from, place, project, too_far
+from tests.survey.photos import photo_capture
 
 # Assam, Kericho, South Carolina, Misiones, and astride the date line in Fiji.
 PLACES = [(26.7, 94.2), (-0.37, 35.3), (32.6, -80.2), (-27.4, -55.1), (-16.8, 179.99999)]

@@ -1,11 +1,13 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from zipfile import ZipFile
 
 import pytest
 
 from teascout.core.errors import LogError
+from teascout.core.geo import Pose
 from teascout.survey import archive, copying
 from teascout.survey import merge as merging
 from teascout.survey.archive import pack
@@ -90,6 +92,18 @@ def test_a_card_scanned_on_two_devices_counts_once(tmp_path, office):
     card = [picture(healthy=1, more={"fingerprint": "abc"})]
     sources = [write(tmp_path / name, card, name) for name in ("one", "two")]
     assert added(sources, office) == [Copied(1, 1), Copied()]
+
+
+def test_a_flight_that_seemed_too_far_is_judged_again_at_a_stated_distance(tmp_path, office):
+    far = picture(flaw="too far: from 40.0 m", more={"fingerprint": "abc"})
+    far = replace(far, result=replace(far.result, pose=Pose(26.6, 94.1, 40.0, "take-off")))
+    near = picture(healthy=1, more={"fingerprint": "abc"})
+    with LogWriter(write(tmp_path / "drone", [far], "drone")) as log:
+        assert [log.logged_frames("abc", m) for m in (None, 40.0, 1.4)] == [{0}, {0}, set()]
+    added([tmp_path / "drone", write(tmp_path / "laptop", [near], "laptop")], office)
+    assert len(list(leaf_records(office))) == 1
+    with LogWriter(office) as log:
+        assert log.logged_frames("abc", 1.4) == {0}
 
 
 def test_a_time_that_the_device_learns_later_reaches_the_office(field, office):
