@@ -25,8 +25,14 @@ class Copied:
     corrections: int = 0  # and undos
 
     def __str__(self) -> str:
-        records = f"{self.leaves:,} leaves, {self.frames:,} frames and {self.crops:,} crops"
-        return records + (f", with {self.corrections:,} corrections" if self.corrections else "")
+        def some(count: int, one: str, several: str) -> str:
+            return f"{count:,} {one if count == 1 else several}"
+
+        leaves, frames = some(self.leaves, "leaf", "leaves"), some(self.frames, "frame", "frames")
+        text = f"{leaves}, {frames} and {some(self.crops, 'crop', 'crops')}"
+        if self.corrections:
+            text += f", with {some(self.corrections, 'correction', 'corrections')}"
+        return text
 
 
 def frame_pages(source: sqlite3.Connection, after: int = 0) -> Iterator[list[Row]]:

@@ -37,17 +37,17 @@ def floor_bytes(total_bytes: int) -> int:
 
 
 def crop_jpeg(leaf_bgr: np.ndarray) -> bytes:
-    return _shrunk_jpeg(leaf_bgr, MAX_SIDE_PX / max(leaf_bgr.shape[:2]))
+    return shrunk_jpeg(leaf_bgr, MAX_SIDE_PX / max(leaf_bgr.shape[:2]))
 
 
 def frame_jpeg(image_bgr: np.ndarray, boxes_xyxy: np.ndarray) -> bytes:
     """As small as it can be and still teach: a drone's, with its small leaves, stays large."""
     leaf_px = max(1, float(np.median(longest_sides(boxes_xyxy))))
     scale = max(_FRAME_SIDE_PX / max(image_bgr.shape[:2]), _FRAME_LEAF_PX / leaf_px)
-    return _shrunk_jpeg(image_bgr, scale)
+    return shrunk_jpeg(image_bgr, scale)
 
 
-def _shrunk_jpeg(image_bgr: np.ndarray, scale: float) -> bytes:
+def shrunk_jpeg(image_bgr: np.ndarray, scale: float) -> bytes:
     height, width = (max(1, round(side * min(1, scale))) for side in image_bgr.shape[:2])
     return encode_jpeg(resize(image_bgr, width, height), _QUALITY)
 
