@@ -13,7 +13,7 @@ import numpy as np
 from teascout.core.boxes import longest_sides
 from teascout.core.errors import LogError
 from teascout.core.images import encode_jpeg
-from teascout.core.preprocess import resize
+from teascout.core.preprocess import shrunk
 from teascout.survey.clock import utc
 from teascout.survey.pictures import FRAMES_FOLDER, frame_name
 from teascout.survey.reading import open_log
@@ -37,19 +37,14 @@ def floor_bytes(total_bytes: int) -> int:
 
 
 def crop_jpeg(leaf_bgr: np.ndarray) -> bytes:
-    return shrunk_jpeg(leaf_bgr, MAX_SIDE_PX / max(leaf_bgr.shape[:2]))
+    return encode_jpeg(shrunk(leaf_bgr, MAX_SIDE_PX / max(leaf_bgr.shape[:2])), _QUALITY)
 
 
 def frame_jpeg(image_bgr: np.ndarray, boxes_xyxy: np.ndarray) -> bytes:
     """As small as it can be and still teach: a drone's, with its small leaves, stays large."""
     leaf_px = max(1, float(np.median(longest_sides(boxes_xyxy))))
     scale = max(_FRAME_SIDE_PX / max(image_bgr.shape[:2]), _FRAME_LEAF_PX / leaf_px)
-    return shrunk_jpeg(image_bgr, scale)
-
-
-def shrunk_jpeg(image_bgr: np.ndarray, scale: float) -> bytes:
-    height, width = (max(1, round(side * min(1, scale))) for side in image_bgr.shape[:2])
-    return encode_jpeg(resize(image_bgr, width, height), _QUALITY)
+    return encode_jpeg(shrunk(image_bgr, scale), _QUALITY)
 
 
 class FrameRation:
