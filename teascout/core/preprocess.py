@@ -24,6 +24,12 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     return image if (columns, rows) == (width, height) else cv2.resize(image, (width, height))
 
 
+def shrunk(image: np.ndarray, scale: float) -> np.ndarray:
+    """In proportion, and never enlarged."""
+    height, width = (max(1, round(side * min(1, scale))) for side in image.shape[:2])
+    return resize(image, width, height)
+
+
 def letterbox(
     image_bgr: np.ndarray, side_px: int, centred: bool = False
 ) -> tuple[np.ndarray, float, tuple[int, int]]:

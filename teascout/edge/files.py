@@ -20,6 +20,8 @@ from teascout.survey.schema import CROPS_FOLDER, LOG_FILE
 
 _FINGERPRINT_BYTES = 1 << 20
 
+LoggedFrames = Callable[[str, float | None], Container[int]]
+
 
 @dataclass(frozen=True, eq=False)
 class Judged:
@@ -90,19 +92,19 @@ def without_own(
 def judge_files(
     scout: Scout,
     files: Iterable[Path],
-    logged_frames: Callable[[str], Container[int]] | None = None,
+    logged_frames: LoggedFrames | None = None,
     distance_m: float | None = None,
 ) -> Iterator[Judged | ImageError]:
     """Each photo or video frame in order, or why its file was skipped.
 
-    `logged_frames` gives, for a file's fingerprint, the frames that need no second look.
+    `logged_frames` gives, for a file's fingerprint and `distance_m`, the frames that are done.
     `distance_m` is from a drone down to the canopy, where no rangefinder says.
     """
 
     def jobs() -> Iterator[_Job | ImageError]:
         for path in files:
             try:
-                yield from _jobs_of(path, logged_frames)
+                yield from _jobs_of(path, logged_frames, distance_m)
             except ImageError as error:
                 yield error
 
@@ -112,7 +114,7 @@ def judge_files(
         try:
             image, capture = job.frame_read or _read_photo(job.path)
         except ImageError as error:
-            return error
+            return ImageError(str(error))  # without its traceback, which holds the file's bytes
         capture = capture.with_distance(distance_m)
         result = judge_from(scout, image, str(job.path), job.frame, capture.pose)
         return Judged(job.path, image, result, job.fingerprint, capture.time_s)
@@ -125,9 +127,11 @@ def _read_photo(path: Path) -> tuple[np.ndarray, Capture]:
         return decoded(photo, path), capture_of(photo)
 
 
-def _jobs_of(path: Path, logged_frames: Callable[[str], Container[int]] | None) -> Iterator[_Job]:
+def _jobs_of(
+    path: Path, logged_frames: LoggedFrames | None, distance_m: float | None
+) -> Iterator[_Job]:
     mark = fingerprint(path) if logged_frames else None
-    done = logged_frames(mark) if logged_frames and mark else ()
+    done = logged_frames(mark, distance_m) if logged_frames and mark else ()
     if is_video(path):
         capture_at = video_captures(path)
         for frame, (offset_s, image) in enumerate(read_video(path)):

@@ -71,5 +71,8 @@ def command(
     with LogWriter(data_dir) if data_dir else nullcontext() as log:
         print_results(results(log), output_format)
     if (known := len(files) - len(judged_files) - skipped) > 0:
-        say(f"{known} of {len(files)} files were already in the log; see `teascout log`")
+        say(
+            f"{known} of {len(files)} files were already in the log; see `teascout log`, "
+            "or use another --data-dir to judge them again"
+        )
     raise typer.Exit(1 if skipped else 0)
