@@ -4,7 +4,7 @@ import io
 import stat
 import struct
 import warnings
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -43,9 +43,9 @@ TURNS = {
 }
 
 
-def find_files(folder: Path, suffixes: Container[str] = PHOTO_SUFFIXES) -> list[Path]:
-    """The files of these kinds at any depth, sorted; hidden ones such as `._*` are left out."""
-    return files_under(folder, suffixes)
+def find_files(folder: Path) -> list[Path]:
+    """The photos at any depth, sorted; hidden ones such as `._*` are left out."""
+    return files_under(folder, PHOTO_SUFFIXES)
 
 
 @contextmanager

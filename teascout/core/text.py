@@ -2,10 +2,12 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from teascout.core.errors import TeascoutError
 
@@ -37,6 +39,18 @@ def read_text(path: Path, max_bytes: int, fault: type[TeascoutError]) -> str:
     if "\0" in text:
         raise fault(f"{path} is not UTF-8 text; save it as UTF-8")
     return re.sub("\r+\n?", "\n", text)
+
+
+def read_json(path: Path, max_bytes: int, fault: type[TeascoutError]) -> Any:
+    try:
+        return json.loads(read_bytes(path, max_bytes, fault))
+    except json.JSONDecodeError as error:
+        where = f"{path}, line {error.lineno}, column {error.colno}"
+        raise fault(f"{where}: not valid JSON ({error.msg}); export it again") from None
+    except UnicodeDecodeError:
+        raise fault(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError):
+        raise fault(f"{path} is not valid JSON; export it again") from None
 
 
 def read_table(

@@ -13,6 +13,7 @@ import numpy as np
 from teascout.core.errors import DatasetError, ImageError
 from teascout.core.files import cache_dir
 from teascout.core.images import read_small_bgr
+from teascout.core.machine import cores
 from teascout.core.preprocess import resize
 from teascout.core.progress import track
 
@@ -35,10 +36,10 @@ def layouts(photos: Sequence[Path]) -> np.ndarray:
 
 def _unit_vectors(thumbnails: list[bytes]) -> np.ndarray:
     pixels = np.frombuffer(b"".join(thumbnails), np.uint8)
-    vectors = pixels.reshape(-1, _SIDE_PX, _SIDE_PX, 3).astype(np.float32)
-    for lab in vectors:
+    labs = pixels.reshape(-1, _SIDE_PX, _SIDE_PX, 3).astype(np.float32)
+    for lab in labs:
         lab -= cv2.GaussianBlur(lab, (0, 0), _SIDE_PX / 5)
-    vectors = vectors.reshape(-1, 3 * _SIDE_PX**2)
+    vectors = labs.reshape(-1, 3 * _SIDE_PX**2)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
     return vectors
 
@@ -70,7 +71,7 @@ def _made(
     photos: dict[tuple[bytes, str], Path],
 ) -> tuple[dict[tuple[bytes, str], bytes], list[ImageError]]:
     made, faults = {}, []
-    pool = ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(min(_MAX_THREADS, cores()))
     try:
         results = track(pool.map(_attempt, photos.values()), "comparing photos", len(photos))
         for key, result in zip(photos, results, strict=True):

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from teascout.core.errors import ImageError
-from teascout.core.images import PHOTO_SUFFIXES, find_files
+from teascout.core.images import PHOTO_SUFFIXES
+from teascout.core.listing import files_under
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
@@ -31,7 +32,7 @@ def is_video(path: Path) -> bool:
 
 def find_media(folder: Path) -> list[Path]:
     """Photos and videos at any depth, less each Live Photo's clip, which repeats its leaves."""
-    files = find_files(folder, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
+    files = files_under(folder, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
     clips = [file for file in files if file.suffix.lower() == ".mov"]
     stills = {file.with_suffix("") for file in files if not is_video(file)} if clips else ()
     repeats = {

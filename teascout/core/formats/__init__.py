@@ -1,8 +1,10 @@
 """Readers of labelled data. `load_dataset` picks the one that fits a path."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -11,11 +13,12 @@ from teascout.core.errors import DatasetError
 from teascout.core.formats.coco import read_coco
 from teascout.core.formats.folders import read_class_folders
 from teascout.core.formats.labels import MAX_CLASSES, MAX_LABEL_BYTES
-from teascout.core.formats.layout import PhotoFinder, bare_name, split_named
+from teascout.core.formats.layout import PhotoFinder, named_after, split_named
 from teascout.core.formats.voc import read_voc
 from teascout.core.formats.yolo import NAME_LISTS, description_in, read_described, read_named
 from teascout.core.formats.yolo_labels import may_be_label
 from teascout.core.images import PHOTO_SUFFIXES, find_files
+from teascout.core.listing import files_under
 from teascout.core.results import UNCERTAIN
 from teascout.core.scenes import with_scenes_and_val
 from teascout.core.text import folded, read_table
@@ -60,18 +63,17 @@ def _from_folder(root: Path) -> Dataset:
     if inner := _wrapped(root):
         return _from_folder(inner)
     files = defaultdict(list)
-    for file in find_files(root, PHOTO_SUFFIXES | _LABEL_SUFFIXES):
+    for file in files_under(root, PHOTO_SUFFIXES | _LABEL_SUFFIXES):
         suffix = file.suffix.lower()
         files[suffix if suffix in _LABEL_SUFFIXES else "photos"].append(file)
     photos = files["photos"]
     texts = [*files[".txt"], *files[".names"], *files[".labels"]]
     name_lists = [file for file in texts if file.name.lower() in NAME_LISTS]
-    stems = {bare_name(photo.name) for photo in photos} if texts or files[".json"] else set()
-    label = next((f for f in texts if may_be_label(f.stem) and bare_name(f.stem) in stems), None)
+    label = next((file for file in named_after(texts, photos) if may_be_label(file.stem)), None)
     if name_lists and label:
         return read_named(root, name_lists, photos)
-    # A JSON file that is named after a photo is a sidecar.
-    documents = [file for file in files[".json"] if bare_name(file.stem) not in stems]
+    sidecars = set(named_after(files[".json"], photos))
+    documents = [file for file in files[".json"] if file not in sidecars]
     if dataset := read_coco(root, documents, photos) or read_voc(root, files[".xml"], photos):
         return dataset
     if label:
@@ -117,6 +119,8 @@ def _with_sound_names(dataset: Dataset) -> Dataset:
                 f"{root}: `{name}` is an answer, not a class; give each such leaf its class, or "
                 f"delete its box{example}"
             )
+        if re.search("[\x00-\x1f\x7f]", name):
+            raise DatasetError(f"{root}: the class {name!r} has a control character; remove it")
         if not name or kept.setdefault(key, index) != index:
             fault = f"`{names[kept[key]]}` and `{name}` are one class" if name else "one has none"
             raise DatasetError(f"{root}: each class needs a name of its own, but {fault}{example}")
@@ -141,10 +145,11 @@ def _with_listed_scenes(dataset: Dataset) -> Dataset:
     photos = dict.fromkeys(photo.path for split in dataset.splits.values() for photo in split)
     finder, scenes, guessed = PhotoFinder(dataset.root, photos), {}, {}
     for _, row in rows:
+        scene = " ".join(normalize("NFC", row["scene"]).split())
         if (photo := dataset.root / row["image"].replace("\\", "/")) in photos:
-            scenes[photo] = row["scene"]
+            scenes[photo] = scene
         elif not photo.exists() and (found := finder.find(row["image"], listing)):
-            guessed[found] = row["scene"]
+            guessed[found] = scene
     if rows and not (scenes := guessed | scenes) and not photo.exists():
         raise DatasetError(f"{listing} names no photo; give paths from {dataset.root}")
     splits = {

@@ -1,6 +1,5 @@
 """COCO JSON: a file a split, listing its photos, classes and boxes."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +11,7 @@ from teascout.core.errors import DatasetError
 from teascout.core.formats.labels import Box, around, at_line, warn
 from teascout.core.formats.layout import MISSING_PHOTOS, PhotoFinder, split_among, split_of
 from teascout.core.formats.pixels import Mark, Sheet, class_name, dataset_of, stated_size, turned
-from teascout.core.text import read_bytes
+from teascout.core.text import read_json
 
 MAX_BYTES = 500_000_000  # COCO's own, with 860,000 outlines, has 470 MB
 
@@ -35,21 +34,13 @@ def read_coco(root: Path, files: Sequence[Path], photos: Sequence[Path]) -> Data
                 names += _classes(content)
                 sheets += _sheets(content, file, root, split, finder)
             except _MALFORMED as error:
-                needs = "each category needs `id` and `name`, and each image `id` and `file_name`"
+                needs = "a category needs id and name; an image, id, file_name, width and height"
                 raise DatasetError(f"{file}: {needs} ({_in_words(error)})") from None
     return dataset_of(root, names, sheets) if names or sheets else None
 
 
 def _parsed(file: Path) -> dict[str, Any] | None:
-    try:
-        content = json.loads(read_bytes(file, MAX_BYTES, DatasetError))
-    except json.JSONDecodeError as error:
-        where = f"{file}, line {error.lineno}, column {error.colno}"
-        raise DatasetError(f"{where}: not valid JSON ({error.msg}); export it again") from None
-    except UnicodeDecodeError:
-        raise DatasetError(f"{file} is not UTF-8 text; save it as UTF-8") from None
-    except (ValueError, RecursionError):
-        raise DatasetError(f"{file} is not valid JSON; export it again") from None
+    content = read_json(file, MAX_BYTES, DatasetError)
     first = content[0] if isinstance(content, list) and content else None
     if isinstance(first, dict) and {"annotations", "annotation_id"} & set(first):
         raise DatasetError(f"{file} is Label Studio's own format; export as COCO, YOLO or VOC")

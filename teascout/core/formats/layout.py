@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path
@@ -18,6 +18,8 @@ _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "te
 _SPLITS |= {"val": "val", "valid": "val", "validation": "val"}
 _SPLIT_NAME = re.compile(r"(?:obj_)?([a-z]+)(?:\d{4}|_data)?")  # val, val2017, obj_val_data
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's
+
+_Key = tuple[str, str]  # a way of matching, and a name
 
 
 @lru_cache(maxsize=4096)
@@ -36,15 +38,26 @@ def split_of(file: Path, root: Path) -> str | None:
     return split_among(file.parts[len(root.parts) : -1])
 
 
-def bare_name(name: str) -> str:
-    """A photo's name without what tools add or change: suffix, case and an upload's prefixes."""
-    name = without_suffix(folded(unquote(name)))
-    return _UPLOAD_PREFIX.sub("", _UPLOAD_PREFIX.sub("", name))
-
-
-def without_suffix(name: str) -> str:
+def plain_name(name: str) -> str:
+    """A photo's name without what tools change: its suffix, its case, and URL escapes."""
+    name = folded(unquote(name))
     stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix.lower() in PHOTO_SUFFIXES else name
+    return stem if dot + suffix in PHOTO_SUFFIXES else name
+
+
+def names_before_upload(name: str) -> tuple[str, str, str]:
+    """The plain name, and what it was before one upload or two.
+
+    These are matched only with whole names, since `20260301-` may just as well be a date.
+    """
+    once = _UPLOAD_PREFIX.sub("", plain := plain_name(name))
+    return plain, once, _UPLOAD_PREFIX.sub("", once)
+
+
+def named_after(files: Iterable[Path], photos: Iterable[Path]) -> Iterator[Path]:
+    """Those of these files that are named after a photo, wherever they lie."""
+    names = {plain_name(photo.name) for photo in photos}
+    return (file for file in files if not names.isdisjoint(names_before_upload(file.stem)))
 
 
 class PhotoFinder:
@@ -52,48 +65,55 @@ class PhotoFinder:
 
     def __init__(self, root: Path, photos: Iterable[Path]) -> None:
         self._root, self._photos = root, photos
+        self._by_tail: dict[_Key, dict[tuple[str, ...], list[Path]]] = {}
 
     def find(self, written: str, label: Path, split: str | None = None) -> Path | None:
         """Of several: the one with most of the written path, in the split, nearest the label."""
-        *folders, name = re.split(r"[/\\]|\?d=", written.strip())
-        named = self._by_name.get(folded(name), [])
-        found = named or self._by_bare_name.get(bare_name(name), [])
-        if len(found) < 2:
-            return found[0] if found else None
-        backwards = [folded(folder) for folder in reversed(folders)]
-        if not named:  # the same name but for its suffix beats one that differs by a prefix too
-            stem = folded(without_suffix(name))
-            found = [photo for photo in found if folded(photo.stem) == stem] or found
+        *folders, name = map(folded, re.split(r"[/\\]|\?d=", written.strip()))
+        if not (key := next((key for key in _keys(name) if key in self._index), None)):
+            return None
+        if len(found := self._index[key]) > 1:
+            tails = self._tails(key)
+            beside = (*map(folded, label.parts[:-1]), *folders)
+            options = (beside, *(tuple(folders[start:]) for start in range(len(folders) + 1)))
+            found = next(tails[tail] for tail in options if tail in tails)
+        if len(found) == 1:
+            return found[0]
 
-        def fit(photo: Path) -> tuple[int, bool, int]:
-            return (
-                _shared(backwards, map(folded, photo.parts[-2::-1])) if backwards else 0,
-                split is not None and split == split_of(photo, self._root),
-                _shared(label.parts, photo.parts),
-            )
+        def nearness(photo: Path) -> tuple[bool, int]:
+            in_split = split is not None and split == split_of(photo, self._root)
+            return in_split, sum(takewhile(bool, map(str.__eq__, label.parts, photo.parts)))
 
-        (best, first), (next_best, second), *_ = sorted(
-            ((fit(photo), photo) for photo in found), key=lambda pair: pair[0], reverse=True
-        )
-        if best == next_best:
+        first, second, *_ = sorted(found, key=nearness, reverse=True)
+        if nearness(first) == nearness(second):
             raise DatasetError(f"{label}: `{written}` could be {first} or {second}; remove one")
         return first
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
+    def _index(self) -> dict[_Key, list[Path]]:
         index = defaultdict(list)
         for photo in self._photos:
-            index[folded(photo.name)].append(photo)
+            plain, *earlier = names_before_upload(photo.name)
+            index["exact", folded(photo.name)].append(photo)
+            index["plain", plain].append(photo)
+            for name in set(earlier) - {plain}:
+                index["uploaded", name].append(photo)
         return index
 
-    @cached_property
-    def _by_bare_name(self) -> dict[str, list[Path]]:
-        index = defaultdict(list)
-        for name, photos in self._by_name.items():
-            index[bare_name(name)] += photos
-        return index
+    def _tails(self, key: _Key) -> dict[tuple[str, ...], list[Path]]:
+        """Namesakes by the ends of their folders' paths; video frames can have thousands."""
+        if key not in self._by_tail:
+            tails = self._by_tail[key] = defaultdict(list)
+            for photo in self._index[key]:
+                folders = tuple(map(folded, photo.parts[:-1]))
+                for start in range(len(folders) + 1):
+                    tails[folders[start:]].append(photo)
+        return self._by_tail[key]
 
 
-def _shared(first: Iterable[str], second: Iterable[str]) -> int:
-    """How many leading parts are the same."""
-    return sum(takewhile(bool, map(str.__eq__, first, second)))
+def _keys(name: str) -> Iterator[_Key]:
+    """From the surest match to the loosest."""
+    yield "exact", name
+    for earlier in names_before_upload(name):
+        yield "plain", earlier
+    yield "uploaded", plain_name(name)

@@ -65,7 +65,7 @@ def stated_size(width: str | float | None, height: str | float | None) -> Size |
 
 
 def class_name(written: object) -> str:
-    return unicodedata.normalize("NFC", str(written).strip())
+    return unicodedata.normalize("NFC", "" if written is None else str(written).strip())
 
 
 def dataset_of(root: Path, declared: Iterable[str], sheets: Sequence[Sheet]) -> Dataset:
@@ -84,9 +84,10 @@ def dataset_of(root: Path, declared: Iterable[str], sheets: Sequence[Sheet]) -> 
         rows: list[Row] = []
         for mark in sheet.marks:
             if not fits(box := _fractions(mark, size)):
+                corners = "({:g}, {:g}) to ({:g}, {:g})".format(*mark.box_px)
                 raise DatasetError(
-                    "{}: the box from ({:g}, {:g}) to ({:g}, {:g}) does not fit {}, of {:g} x {:g}"
-                    " pixels".format(sheet.where(mark.place), *mark.box_px, sheet.photo.name, *size)
+                    f"{sheet.where(mark.place)}: the box from {corners} does not fit "
+                    f"{sheet.photo.name}, of {_in_words(size)}"
                 )
             if inside := clipped(_upright(box, orientation)):
                 rows.append((classes[mark.name], *inside))
@@ -155,9 +156,13 @@ def _frame(sheet: Sheet, shape: tuple[int, int, int], unturned: bool) -> tuple[S
     if _alike(sheet.size, stored):
         return (sheet.size[1], sheet.size[0]), 1
     raise DatasetError(
-        "{} is for {:g} x {:g} pixels, but {} is {} x {}; use the photo as it was labelled, "
-        "not cropped or rotated".format(sheet.file, *sheet.size, sheet.photo, *upright)
+        f"{sheet.file} is for {_in_words(sheet.size)}, but {sheet.photo} is {_in_words(upright)}; "
+        "use the photo as it was labelled, not cropped or rotated"
     )
+
+
+def _in_words(size: Size) -> str:
+    return f"{size[0]:g} x {size[1]:g} pixels"
 
 
 def _alike(first: Size, second: Size) -> bool:

@@ -1,5 +1,6 @@
 """Pascal VOC: an XML file a photo."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -97,7 +98,7 @@ def _where(file: Path, marker: bytes, place: int) -> str:
 
 def _listed_splits(root: Path) -> dict[str, str]:
     """`ImageSets/Main/val.txt` and its like name photos without their suffix."""
-    splits = {}
+    splits: dict[str, str] = {}
     for listing in sorted(root.glob("ImageSets/Main/*.txt")):
         if split := split_named(listing.stem):
             lines = read_text(listing, MAX_LABEL_BYTES, DatasetError).split("\n")
@@ -115,5 +116,5 @@ def _declared(root: Path) -> list[str]:
     """CVAT's `labelmap.txt` has a line `name:colour:parts:actions` for each class."""
     if not (listing := root / "labelmap.txt").is_file():
         return []
-    lines = read_text(listing, MAX_LABEL_BYTES, DatasetError).split("\n")
-    return [class_name(line.rsplit(":", 3)[0]) for line in lines if line.strip()[:1] not in "#"]
+    text = read_text(listing, MAX_LABEL_BYTES, DatasetError)
+    return list(map(class_name, re.findall(r"^([^#\n].*):[\d, ]*:[^:\n]*:[^:\n]*$", text, re.M)))

@@ -1,6 +1,5 @@
 """YOLO data sets: class names, folders or lists of photos, and a label file for each photo."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ from teascout.core.formats.labels import MAX_LABEL_BYTES, labelled, warn
 from teascout.core.formats.layout import (
     MISSING_PHOTOS,
     PhotoFinder,
-    bare_name,
+    named_after,
     split_among,
     split_named,
     split_of,
@@ -22,8 +21,9 @@ from teascout.core.formats.layout import (
 from teascout.core.formats.pixels import class_name
 from teascout.core.formats.yolo_labels import pair_labels, read_labels
 from teascout.core.images import find_files
+from teascout.core.listing import files_under
 from teascout.core.progress import track
-from teascout.core.text import read_bytes, read_text
+from teascout.core.text import read_bytes, read_json, read_text
 
 MAX_DESCRIPTION_BYTES = 1_000_000
 NAME_LISTS = ("classes.txt", "obj.names", "_darknet.labels", "classes.names")
@@ -38,6 +38,8 @@ class _Entry(NamedTuple):
 def description_in(folder: Path) -> Path | None:
     for pattern in ("data.yaml", "[!.]*.[yY][aA][mM][lL]", "[!.]*.[yY][mM][lL]", "obj.data"):
         found = sorted(folder.glob(pattern))
+        if "*" in pattern:  # other programs' settings are YAML too
+            found = [f for f in found if b"names" in read_bytes(f, MAX_LABEL_BYTES, DatasetError)]
         if len(found) > 1:
             raise DatasetError(f"{folder} has several YAML files; name the one to use")
         if found:
@@ -86,7 +88,8 @@ def _dataset(root: Path, names: dict[int, str], entries: list[_Entry], keypoints
     if not entries:
         raise DatasetError(f"{root} has no photos where it says they are; {MISSING_PHOTOS}")
     labels, strays = pair_labels([entry.listed for entry in entries])
-    if not labels and (lost := strays or _labels_elsewhere(root, entries)):
+    photos = (entry.photo for entry in entries)
+    if not labels and (lost := strays or list(named_after(files_under(root, {".txt"}), photos))):
         raise DatasetError(
             f"{lost[0]} belongs to no photo, nor does any other label file; "
             "the labels of images/a.jpg go in labels/a.txt or images/a.txt"
@@ -106,18 +109,13 @@ def _dataset(root: Path, names: dict[int, str], entries: list[_Entry], keypoints
     return Dataset(root, tuple(names.values()), splits)
 
 
-def _labels_elsewhere(root: Path, entries: list[_Entry]) -> list[Path]:
-    names = {bare_name(entry.photo.name) for entry in entries}
-    return [file for file in find_files(root, {".txt"}) if bare_name(file.stem) in names]
-
-
 def _yaml(path: Path) -> dict[str, Any]:
     try:
         # Every value stays text: a class may be called `no` or `007`.
         config = yaml.load(read_bytes(path, MAX_DESCRIPTION_BYTES, DatasetError), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        fix = "indent with spaces, and put no path in double quotes"
+        fix = "use plain spaces, not tabs, and put no path in double quotes"
         raise DatasetError(
             f"{path}, line {line}: not valid YAML ({error.problem}); {fix}"
         ) from None
@@ -160,16 +158,18 @@ def _name_list(path: Path) -> list[str]:
 
 def _numbered(names: list[str], notes: Path) -> dict[int, str]:
     """Label Studio can number classes out of the order of `classes.txt`; its notes say how."""
-    with suppress(DatasetError, ValueError, LookupError, TypeError):
-        categories = json.loads(read_bytes(notes, MAX_DESCRIPTION_BYTES, DatasetError))[
-            "categories"
-        ]
-        if len(numbers := [int(category["id"]) for category in categories]) == len(names):
-            written = [class_name(category["name"]) for category in categories]
-            # Names that were mended in `classes.txt` count, by their line.
-            mended = written if set(written) == set(names) else names
-            return dict(sorted(zip(numbers, mended, strict=True)))
-    return dict(enumerate(names))
+    content = read_json(notes, MAX_DESCRIPTION_BYTES, DatasetError) if notes.is_file() else None
+    if not (isinstance(content, dict) and "categories" in content):
+        return dict(enumerate(names))
+    try:
+        noted = {int(each["id"]): class_name(each["name"]) for each in content["categories"]}
+    except (LookupError, TypeError, ValueError):
+        raise DatasetError(f"{notes}: each category needs a number as id, and a name") from None
+    if list(noted) == list(range(len(noted))):
+        return dict(enumerate(names))
+    if sorted(noted.values()) != sorted(names):
+        raise DatasetError(f"{notes} numbers other classes than those listed; make the names agree")
+    return dict(sorted(noted.items()))
 
 
 def _photos_under(root: Path) -> Iterator[Path]:

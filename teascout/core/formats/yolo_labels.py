@@ -9,8 +9,8 @@ from pathlib import Path
 
 from teascout.core.errors import DatasetError
 from teascout.core.formats.labels import MAX_LABEL_BYTES, Row, around, check_count, clipped, fits
-from teascout.core.formats.layout import bare_name, split_named
-from teascout.core.text import folded, read_text
+from teascout.core.formats.layout import names_before_upload, plain_name, split_named
+from teascout.core.text import read_text
 
 _NOT_LABELS = re.compile(r"\..*|readme.*|licen[cs]e|classes|labelmap|autosplit.*", re.IGNORECASE)
 
@@ -36,12 +36,12 @@ def pair_labels(photos: Sequence[Path]) -> tuple[dict[Path, Path], list[Path]]:
                     labels.setdefault(photo, files[photo.stem])
                     spare.pop(photo.stem, None)
             # Then by looser names, each step among what the last left over.
-            for key in (folded, bare_name):
+            for uploads in range(3):
                 left = defaultdict(list)
                 for stem in spare:
-                    left[key(stem)].append(stem)
+                    left[names_before_upload(stem)[uploads]].append(stem)
                 for photo in (photo for photo in inside if left and photo not in labels):
-                    if len(stems := left.pop(key(photo.stem), [])) > 1:
+                    if len(stems := left.pop(plain_name(photo.name), [])) > 1:
                         both = " or ".join(str(files[stem]) for stem in stems[:2])
                         raise DatasetError(f"the labels of {photo} could be {both}; remove one")
                     if stems:

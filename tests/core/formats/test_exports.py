@@ -89,6 +89,31 @@ def test_namesakes_in_other_splits_are_told_apart(tmp_path):
         load_dataset(tmp_path)
 
 
+@pytest.mark.parametrize("suffix", ["txt", "xml"])
+def test_a_date_is_not_taken_for_an_uploads_prefix(tmp_path, suffix):
+    label = exports.yolo("IMG_2") if suffix == "txt" else voc("IMG_2", "")
+    files = {f"test/images/2026030{day}-1.jpg": photo("IMG_2") for day in (1, 2)}
+    files |= {f"test/labels/{name}-1.{suffix}": label for name in ("0a1b2c3d-20260301", "20260303")}
+    dataset = load_dataset(write(tmp_path, files | {"classes.txt": "\n".join(NAMES)}))
+    assert [len(found.classes) for found in dataset.split("test")] == [1, 0]
+
+
+def test_namesakes_go_with_the_labels_beside_them(tmp_path):
+    files = {}
+    for stem in stems():
+        files |= {f"{stem}/1.jpg": photo(stem), f"{stem}/set.json": coco({stem: "1.jpg"})}
+    photos = [p for split in load_dataset(write(tmp_path, files)).splits.values() for p in split]
+    counts = {found.path.parent.name: len(found.classes) for found in photos}
+    assert counts == {stem: len(leaves) for stem, (_, _, leaves) in PHOTOS.items()}
+
+
+def test_label_studios_numbering_is_never_dropped(tmp_path):
+    files = exports.label_studio("yolo")
+    for change in ({"notes.json": files["notes.json"][:-1]}, {"classes.txt": "a\nb\nc\nd\ne"}):
+        with pytest.raises(DatasetError, match=r"notes\.json"):
+            load_dataset(write(tmp_path, files | change))
+
+
 def as_stored(stem):
     def corners(*box):
         mask = Image.new("1", (WIDTH, HEIGHT))
@@ -112,7 +137,7 @@ def as_stored(stem):
 )
 def test_boxes_lie_on_the_upright_photo_whatever_size_is_stated(tmp_path, label):
     write(tmp_path, JPEGS | {f"{stem}.xml": label(stem) for stem in stems()})
-    write(tmp_path, {"C0001M01.XML": "<NonRealTimeMeta/>", "IMG_1.jpg.json": "{"})  # sidecars
+    write(tmp_path, {"C0001M01.XML": "<NonRealTimeMeta/>", "IMG_1.jpg.json": "{", "a.yml": "a: 1"})
     assert_clean(load_dataset(tmp_path), splits=False)
 
 
