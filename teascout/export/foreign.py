@@ -1,6 +1,5 @@
 """A bundle from networks and forests that were trained elsewhere."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +29,7 @@ from teascout.export.foreign_graphs import (
 )
 from teascout.inference.backends.onnxruntime import open_session
 from teascout.inference.selftest import with_cases
+from teascout.survey.reading import label_key
 
 __all__ = ["Classifier", "Detector", "FeatureExtractor", "bundle_of_networks"]
 
@@ -165,7 +165,7 @@ def _manifest(
     return Manifest(
         name=name,
         classes=classifier.classes,
-        healthy=next((label for label in classifier.classes if _plain(label) == HEALTHY), None),
+        healthy=next((label for label in classifier.classes if label_key(label) == HEALTHY), None),
         detector_px=sides[0],
         centred=True,
         detectors=specs,
@@ -177,10 +177,10 @@ def _manifest(
 
 def _numbered(own: RefittedDetector, source: Detector, classifier: Classifier) -> tuple[int, ...]:
     """Match classes by name, since each network numbers them in its own way."""
-    known = [_plain(name) for name in classifier.classes]
-    strange = [name for name in own.classes if _plain(name) not in known]
+    known = [label_key(name) for name in classifier.classes]
+    strange = [name for name in own.classes if label_key(name) not in known]
     if not strange:
-        return tuple(known.index(_plain(name)) for name in own.classes)
+        return tuple(known.index(label_key(name)) for name in own.classes)
     if len(own.classes) == 1:
         say(f"{source.path} knows only {strange[0]!r}: it finds leaves, and the forest names them")
         return ()
@@ -188,10 +188,6 @@ def _numbered(own: RefittedDetector, source: Detector, classifier: Classifier) -
         f"{source.path} knows {', '.join(strange[:8])}, but the classifier knows only "
         f"{', '.join(classifier.classes)}; grow one with --data, or rename them with --classes"
     )
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name.casefold())
 
 
 def _described(
