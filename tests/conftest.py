@@ -1,4 +1,3 @@
-import locale
 import os
 import subprocess
 import sys
@@ -13,14 +12,6 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TEASCOUT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
-
-
-@pytest.fixture(autouse=True)
-def _own_locale():
-    """A native library can switch the process to the C locale, where text would be ASCII."""
-    before = locale.setlocale(locale.LC_ALL)
-    yield
-    locale.setlocale(locale.LC_ALL, before)
 
 
 @pytest.fixture(scope="session")

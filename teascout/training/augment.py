@@ -9,14 +9,23 @@ import numpy as np
 from teascout.core.leaf_art import smooth_noise, tint
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
+GREENNESS = np.array([-0.4, 1.0, -0.6])  # of a BGR colour; about 0 for greys and browns
+_AGEING_BGR = np.array([0.3, -0.65, -0.6])  # from a young leaf's green towards a mature one's
+
+
+def regreening(change_bgr: np.ndarray) -> np.ndarray:
+    """The colour matrix that moves foliage by this much a unit of greenness, and no lesion."""
+    return np.eye(3) + np.outer(change_bgr, GREENNESS)
 
 
 def relit(image_bgr: np.ndarray, rng: np.random.Generator, strength: float = 1.0) -> np.ndarray:
-    """Another camera on another day: white balance, saturation, exposure and tone curve."""
+    """Another bush, camera and day: leaf colour, white balance, saturation, exposure and tone."""
     saturation = np.exp(rng.uniform(-0.5, 0.3) * strength)
     grey = np.tile([0.114, 0.587, 0.299], (3, 1))
     mix = saturation * np.eye(3) + (1 - saturation) * grey + rng.normal(0, 0.03 * strength, (3, 3))
-    gains = np.exp(strength * (rng.uniform(-0.4, 0.35) + rng.normal(0, [0.12, 0.03, 0.07])))
+    ageing = rng.triangular(-0.7, 0, 1.3) * _AGEING_BGR + rng.normal(0, 0.07, 3)
+    mix = mix @ regreening(strength * ageing)
+    gains = np.exp(strength * (rng.uniform(-0.4, 0.3) + rng.normal(0, [0.12, 0.03, 0.07])))
     curve = (_LEVELS * gains).clip(0, 1) ** np.exp(rng.uniform(-0.3, 0.3) * strength)
     return cv2.LUT(cv2.transform(image_bgr, mix), (255 * curve).round().astype(np.uint8)[None])
 

@@ -1,6 +1,6 @@
 """Training crops for the classifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -11,12 +11,13 @@ from teascout.core.preprocess import crop, leaf_crops, resize
 from teascout.training.augment import evened_chances, glinting, refocused, relit
 from teascout.training.blemishes import blemished
 from teascout.training.examples import DOUBTFUL, UNBOXED, Example
+from teascout.training.lesions import Grafter
 from teascout.training.presets import ClassifierRecipe
 
 MIN_UNBOXED_PX = 70
-BLEMISHED_SHARE = 0.1
-BACKGROUND_SHARE = 0.09
-MODEL_LABELLED_SHARE = 0.33
+# Shares of the crops drawn; the rest are leaves as they were photographed.
+BACKGROUND_SHARE, BLEMISHED_SHARE, GRAFTED_SHARE = 0.08, 0.13, 0.22
+MODEL_LABELLED_SHARE = 0.36  # of that rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,11 @@ class Patch:
     label: int
     model_labelled: bool
     scene: str
+
+    @property
+    def sprite(self) -> Sprite:
+        assert self.outline_xy is not None
+        return Sprite(self.pixels_bgr, self.outline_xy)
 
 
 def patches_of(examples: list[Example], healthy: int | None, side_px: int) -> list[Patch]:
@@ -64,7 +70,7 @@ class Crops:
         other: int,
         recipe: ClassifierRecipe,
     ) -> None:
-        self._examples, self._recipe, self._other = examples, recipe, other
+        self._examples, self._recipe, self.other = examples, recipe, other
         self.patches = patches_of(examples, healthy, recipe.size_px)
         self._simulated = patches_of(simulated, None, recipe.size_px)
         self._clutter = [example for example in simulated if not example.leaves]
@@ -76,37 +82,50 @@ class Crops:
         if presumed.any():
             self._chances[presumed] *= MODEL_LABELLED_SHARE / self._chances[presumed].sum()
             self._chances[~presumed] *= (1 - MODEL_LABELLED_SHARE) / self._chances[~presumed].sum()
-        self._clean = [p for p in self.patches if p.label == healthy and p.outline_xy is not None]
+        self._traced = [patch for patch in self.patches if patch.outline_xy is not None]
+        self._clean = [patch for patch in self._traced if patch.label == healthy]
+        self._grafter = Grafter(
+            (patch.sprite, patch.label, patch.scene)
+            for patch in self._traced
+            if patch.label != healthy and self._clean
+        )
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, int, bool]:
-        if self._recipe.strong_augmentation:
-            choice = rng.random()
-            if choice < BACKGROUND_SHARE:
-                drawn = bool(self._clutter) and choice > BACKGROUND_SHARE / 4
-                background = self._background(self._clutter if drawn else self._examples, rng)
-                if background is not None:
-                    return background, self._other, not drawn
-            if choice > 1 - BLEMISHED_SHARE and self._clean:
-                patch = self._clean[rng.integers(len(self._clean))]
-                return self.view(patch, rng, damaged=True), self._other, False
+        if self._recipe.strong_augmentation and (made := self._made_up(rng)):
+            return made
         if self._simulated and rng.random() < self._recipe.simulated_share:
             patch = self._simulated[rng.integers(len(self._simulated))]
         else:
             patch = self.patches[rng.choice(len(self.patches), p=self._chances)]
         return self.view(patch, rng), patch.label, patch.model_labelled
 
-    def view(self, patch: Patch, rng: np.random.Generator, damaged: bool = False) -> np.ndarray:
+    def _made_up(self, rng: np.random.Generator) -> tuple[np.ndarray, int, bool] | None:
+        choice = rng.random()
+        if choice < BACKGROUND_SHARE:
+            drawn = bool(self._clutter) and choice > BACKGROUND_SHARE / 3
+            background = self._background(self._clutter if drawn else self._examples, rng)
+            return None if background is None else (background, self.other, not drawn)
+        if choice < BACKGROUND_SHARE + BLEMISHED_SHARE and self._traced:
+            # Also on the leaves in focus, which are mostly sick ones.
+            hosts = self._clean if self._clean and rng.random() < 0.6 else self._traced
+            host = hosts[rng.integers(len(hosts))]
+            damaged = replace(host, pixels_bgr=blemished(host.sprite, rng))
+            return self.view(damaged, rng), self.other, False
+        if choice > 1 - GRAFTED_SHARE and self._clean:
+            host = self._clean[rng.integers(len(self._clean))]
+            if graft := self._grafter(host.sprite, rng):
+                return self.view(replace(host, pixels_bgr=graft[0]), rng), graft[1], True
+        return None
+
+    def view(self, patch: Patch, rng: np.random.Generator) -> np.ndarray:
         """The patch as a detector might box it, seen at another angle and in other light."""
         side, strong = self._recipe.size_px, self._recipe.strong_augmentation
         pixels = patch.pixels_bgr
-        if strong and patch.outline_xy is not None:
-            if damaged:
-                pixels = blemished(pixels, patch.outline_xy, rng)
-            if rng.random() < 0.35:  # so that the surroundings cannot give the class away
-                elsewhere = self.patches[rng.integers(len(self.patches))].pixels_bgr
-                leaf = Sprite(pixels, patch.outline_xy)
-                pixels = cv2.resize(elsewhere[: len(elsewhere) // 2 + 1], pixels.shape[1::-1])
-                paste(pixels, leaf, np.eye(2, 3))
+        if strong and patch.outline_xy is not None and rng.random() < 0.35:
+            # So that the surroundings cannot give the class away.
+            elsewhere = self.patches[rng.integers(len(self.patches))].pixels_bgr
+            pixels = cv2.resize(elsewhere[: len(elsewhere) // 2 + 1], pixels.shape[1::-1])
+            paste(pixels, patch.sprite, np.eye(2, 3))
         free = strong and rng.random() < 0.6
         angle = rng.uniform(0, 2 * np.pi) if free else rng.integers(4) * np.pi / 2
         turn = placement(np.zeros(2), np.zeros(2), angle, [rng.choice([-1, 1]), 1])

@@ -30,7 +30,11 @@ class Assignment:
 
 
 class DetectionLoss:
-    def __init__(self, anchors_wh: np.ndarray, side_px: int, recipe: DetectorRecipe) -> None:
+    def __init__(
+        self, anchors_wh: np.ndarray, side_px: int, recipe: DetectorRecipe, scarce: list[int]
+    ) -> None:
+        """Nothing is learnt about the `scarce` classes: so few examples would only erase them."""
+        self._scarce = scarce
         self._grid = torch.from_numpy(anchor_grid(side_px, STRIDES, anchors_wh))
         self._recipe = recipe
         strides = self._grid[:, 2]
@@ -38,12 +42,12 @@ class DetectionLoss:
         shares = [w * level / level.sum() for w, level in zip(LEVEL_BALANCE, levels, strict=True)]
         self._anchor_weights = (side_px / 640) ** 2 * torch.stack(shares).sum(0)
 
-    def __call__(self, outputs: list[Tensor], leaves: Tensor) -> Tensor:
+    def __call__(self, outputs: list[Tensor], _: Tensor, leaves: Tensor) -> Tensor:
         """Sum over detectors. `leaves` has rows of picture index, x1, y1, x2, y2, label."""
         self._grid = self._grid.to(leaves.device)
         self._anchor_weights = self._anchor_weights.to(leaves.device)
         assignment = self.assign(leaves)
-        return torch.stack([self._loss(raw, assignment) for raw in outputs]).sum()
+        return torch.stack([self._loss(raw.float(), assignment) for raw in outputs]).sum()
 
     def assign(self, leaves: Tensor) -> Assignment:
         """A leaf goes to anchors of a like shape in its own cell and the two nearest beside it."""
@@ -77,8 +81,10 @@ class DetectionLoss:
 
         # An unboxed leaf is of no class: a class score is the chance that a person would box it so.
         classes = labels[:, None] == torch.arange(raw.shape[2] - 5, device=raw.device)
-        class_losses = bce(chosen[:, 5:], classes.float(), reduction="none").mean(1)
+        class_losses = bce(chosen[:, 5:], classes.float(), reduction="none")
+        if self._scarce:
+            class_losses[:, self._scarce] = 0
         trust = torch.where(labels == UNBOXED, UNBOXED_WEIGHT, 1.0)
-        each = BOX_GAIN * box_losses + self._recipe.class_gain * class_losses
+        each = BOX_GAIN * box_losses + self._recipe.class_gain * class_losses.mean(1)
         matched_loss = len(STRIDES) * (each * trust).sum() / trust.sum().clamp(min=1)
         return matched_loss + self._recipe.leaf_gain * leaf_loss

@@ -19,6 +19,7 @@ from teascout.training.networks.detector import STRIDES, Detectors
 from teascout.training.presets import Recipe
 
 ANCHOR_PICTURES = 200
+_BATCH = 16
 
 
 def train_detectors(
@@ -26,6 +27,7 @@ def train_detectors(
     mosaics: Mosaics,
     val: list[Example],
     recipe: Recipe,
+    scarce: list[int],
     checkpoint: Path,
     device: str,
 ) -> None:
@@ -35,19 +37,21 @@ def train_detectors(
         anchors = fit_anchors(boxes[:, 2:] - boxes[:, :2], recipe.seed)
         network.anchors_wh.copy_(torch.from_numpy(anchors))
     anchors = network.anchors_wh.cpu().numpy()
-    decoder = AnchorDecoder(recipe.detector.size_px, STRIDES, anchors)
+    side_px = recipe.detector.size_px
+    decoder = AnchorDecoder(side_px, STRIDES, anchors)
 
     def validate(averaged: nn.Module) -> str:
         found: dict[str, list[Found]] = {name: [] for name in network.members}
-        for example in val:
-            square, scale, _ = letterbox(example.image_bgr(), recipe.detector.size_px)
-            outputs = averaged(torch.from_numpy(square[None]).to(device))
-            for name, raw in zip(found, outputs, strict=True):
-                leaves = decoder(raw[0].cpu().numpy(), min_score=0.01)
-                scores = leaves.scores * leaves.class_scores.max(1)
-                found[name].append(
-                    Found(leaves.boxes_xyxy / scale, leaves.class_scores.argmax(1), scores)
-                )
+        for start in range(0, len(val), _BATCH):
+            fitted = [letterbox(e.image_bgr(), side_px) for e in val[start : start + _BATCH]]
+            outputs = averaged(torch.from_numpy(np.stack([f[0] for f in fitted])).to(device))
+            for name, raws in zip(found, outputs, strict=True):
+                for raw, (_, scale, _) in zip(raws.cpu().numpy(), fitted, strict=True):
+                    leaves = decoder(raw, min_score=0.01)
+                    scores = leaves.scores * leaves.class_scores.max(1)
+                    found[name].append(
+                        Found(leaves.boxes_xyxy / scale, leaves.class_scores.argmax(1), scores)
+                    )
         truths = [
             Truth(
                 np.array([leaf.box_xyxy for leaf in example.leaves]).reshape(-1, 4),
@@ -60,9 +64,9 @@ def train_detectors(
             for name, results in found.items()
         )
 
-    loss = DetectionLoss(anchors, mosaics.side_px, recipe.detector)
+    loss = DetectionLoss(anchors, mosaics.side_px, recipe.detector, scarce)
     task = Task("detectors", len(mosaics), partial(draw_pictures, mosaics), loss, validate)
-    fit(network, task, recipe.detector.schedule, checkpoint, recipe.seed, device)
+    fit(network, task, recipe.detector.schedule, checkpoint, recipe, device)
 
 
 def draw_pictures(

@@ -2,7 +2,9 @@
 
 import io
 import math
+import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,17 @@ from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader, Dataset
 
 from teascout.core.files import write_atomically
+from teascout.core.machine import cores
 from teascout.core.progress import say, track
-from teascout.training.presets import Schedule
+from teascout.training.presets import Recipe, Schedule
+from teascout.training.rounding_noise import rounding
+from teascout.training.teacher import Pupil, Teacher
 
 BACKBONE_RATE_SHARE = 0.4  # pretrained layers move more slowly than new ones
 VALIDATIONS = 20
+CHECKPOINT_EVERY_S = 30
+
+Loss = Callable[[Any, Tensor, Tensor], Tensor]  # of the outputs, the inputs and the targets
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,7 @@ class Task:
     name: str
     samples_an_epoch: int
     draw_batch: Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
-    loss: Callable[[Any, Tensor], Tensor]  # of the network's output and the drawn targets
+    loss: Loss
     validate: Callable[[Any], str]  # figures for the person watching
 
 
@@ -41,22 +49,23 @@ class _Batches(Dataset):
 
 
 def fit(
-    network: nn.Module,
+    network: Any,
     task: Task,
     schedule: Schedule,
     checkpoint: Path,
-    seed: int,
+    recipe: Recipe,
     device: str,
 ) -> None:
     """Train `network`, carrying on from `checkpoint`; leave it holding the averaged weights."""
-    network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    trainee, loss_of = _taught(network, task, schedule, recipe, device)
+    trainee.train().to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     steps = math.ceil(task.samples_an_epoch / schedule.batch)
     total = steps * schedule.epochs
-    optimizer = _optimizer(network, schedule)
+    optimizer = _optimizer(trainee, schedule)
     rates = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate_share(step, total))
     average = AveragedModel(network, multi_avg_fn=_move_average, use_buffers=True).eval()
     parts: dict[str, Any] = {
-        "network": network,
+        "network": trainee,
         "average": average,
         "optimizer": optimizer,
         "rates": rates,
@@ -67,37 +76,69 @@ def fit(
             part.load_state_dict(saved[name])
 
     remaining = range(rates.last_epoch, total)
-    workers = 0 if device == "cpu" else min(12, torch.get_num_threads())
+    workers = 0 if device == "cpu" else max(1, cores() - 2)
     batches = DataLoader(
-        _Batches(task, schedule.batch, seed), None, sampler=remaining, num_workers=workers
+        _Batches(task, schedule.batch, recipe.seed), None, sampler=remaining, num_workers=workers
     )
-    losses = []
-    network.train()
+    losses, saved_at, forward = [], time.monotonic(), None
     for step, (inputs, targets) in enumerate(
         track(batches, task.name, len(remaining)), remaining.start
     ):
-        torch.manual_seed(seed * 1_000_003 + step)
-        loss = task.loss(network(inputs.to(device)), targets.to(device))
+        inputs, targets = inputs.to(device), targets.to(device)
+        with rounding(network.front) if schedule.rounding else nullcontext():
+            forward = forward or _forward_pass(trainee, inputs)
+            torch.manual_seed(recipe.seed * 1_000_003 + step)
+            loss = loss_of(forward(inputs), inputs, targets)
         optimizer.zero_grad()
         # YOLOv5's SGD rate is meant for a loss summed over the batch; AdamW ignores the scale.
         (loss * schedule.batch).backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 10.0 * schedule.batch)
+        nn.utils.clip_grad_norm_(trainee.parameters(), 10.0 * schedule.batch)
         optimizer.step()
         rates.step()
         average.update_parameters(network)
-        losses.append(loss.item())
+        losses.append(loss.detach())
         epoch, within = divmod(step + 1, steps)
         if within:
             continue
-        _save(parts, checkpoint)
-        if epoch % math.ceil(schedule.epochs / VALIDATIONS) == 0 or epoch == schedule.epochs:
+        due = epoch % math.ceil(schedule.epochs / VALIDATIONS) == 0 or epoch == schedule.epochs
+        if due or time.monotonic() > saved_at + CHECKPOINT_EVERY_S:
+            _save(parts, checkpoint)
+            saved_at = time.monotonic()
+        if due:
             with torch.inference_mode():
                 figures = task.validate(average.module)
             where = f"{task.name}, epoch {epoch}/{schedule.epochs}"
-            say(f"{where}: loss {np.mean(losses):.3f}, {figures}")
+            say(f"{where}: loss {torch.stack(losses).mean():.3f}, {figures}")
             losses.clear()
     network.load_state_dict(average.module.state_dict())
     network.eval()
+
+
+def _taught(
+    network: nn.Module, task: Task, schedule: Schedule, recipe: Recipe, device: str
+) -> tuple[nn.Module, Loss]:
+    """What to train and on what loss: with a teacher, both gain a part."""
+    if not schedule.teacher_gain:
+        return network, task.loss
+    teacher = Teacher(recipe.teacher, device)
+
+    def loss(outputs: tuple[Any, Tensor], inputs: Tensor, targets: Tensor) -> Tensor:
+        own, guess = outputs
+        return task.loss(own, inputs, targets) + schedule.teacher_gain * teacher.loss(guess, inputs)
+
+    return Pupil(network, teacher), loss
+
+
+def _forward_pass(network: nn.Module, sample: Tensor) -> Callable[[Tensor], Any]:
+    """On a GPU, a CUDA graph: such small layers take longer to launch than to run."""
+    if not sample.is_cuda:
+        return network
+    fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    with torch.autocast("cuda", torch.bfloat16, enabled=fast, cache_enabled=False):
+        # It replaces its module's `forward`, and the network must go on taking any batch.
+        return torch.cuda.make_graphed_callables(
+            nn.Sequential(network), (sample.clone(),), allow_unused_input=True
+        )
 
 
 def _save(parts: dict[str, Any], checkpoint: Path) -> None:
@@ -122,7 +163,7 @@ def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     groups: dict[tuple[bool, bool], list[Tensor]] = {}
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
-            groups.setdefault((name.startswith("front."), parameter.ndim > 1), []).append(parameter)
+            groups.setdefault(("front." in name, parameter.ndim > 1), []).append(parameter)
     settings = [
         {
             "params": parameters,

@@ -7,19 +7,25 @@ from teascout.core.boxes import areas, enclosing
 from teascout.core.leaf_art import Sprite, moved, paste, placement
 from teascout.core.preprocess import PAD_GREY, resize
 from teascout.training.augment import evened_chances, refocused, relit
-from teascout.training.examples import DOUBTFUL, Example, cut_out
+from teascout.training.examples import DOUBTFUL, UNBOXED, Example, cut_out
+from teascout.training.lesions import Grafter
 from teascout.training.presets import DetectorRecipe
 
 MIN_SIDE_PX = 5
 MIN_VISIBLE = 0.55
 MAX_CUTOUTS = 4000
+GRAFTED_SHARE = 0.5  # of the unboxed leaves that are pasted
 
 _Placed = tuple[np.ndarray, int]  # an outline on the canvas, and its label
 
 
 class Mosaics:
     def __init__(
-        self, examples: list[Example], simulated: list[Example], recipe: DetectorRecipe
+        self,
+        examples: list[Example],
+        simulated: list[Example],
+        healthy: int | None,
+        recipe: DetectorRecipe,
     ) -> None:
         self._examples, self._simulated, self._recipe = examples, simulated, recipe
         self.side_px = max(64, round(recipe.size_px * recipe.window_share / 32) * 32)
@@ -36,6 +42,11 @@ class Mosaics:
                     self._cutouts.append((cut_out(image, leaf), leaf.label))
                     scenes.append((examples[index].scene, leaf.label))
         self._cutout_chances = evened_chances(scenes, [label for _, label in self._cutouts])
+        self._grafter = Grafter(
+            (_shrunk(leaf, 200), label, scene)
+            for (leaf, label), (scene, _) in zip(self._cutouts, scenes, strict=True)
+            if label not in (healthy, UNBOXED)
+        )
 
     def __len__(self) -> int:
         return len(self._examples)
@@ -93,13 +104,20 @@ class Mosaics:
         length = self.side_px * np.exp(rng.uniform(np.log(0.2), np.log(0.7))) / (1 + 0.6 * cuts)
         scale = min(length / size.max(), 1.3) * np.exp(rng.uniform(-0.15, 0.15, 2))
         small = np.maximum((size * scale).astype(int), 2)
-        sprite = Sprite(
-            relit(resize(sprite.pixels_bgr, *small), rng, 0.8), sprite.outline_xy * (small / size)
-        )
+        pixels, outline = resize(sprite.pixels_bgr, *small), sprite.outline_xy * (small / size)
+        if label == UNBOXED and small.max() > 40 and rng.random() < GRAFTED_SHARE:
+            pixels, label = self._grafter(Sprite(pixels, outline), rng) or (pixels, label)
+        sprite = Sprite(relit(pixels, rng, 0.8), outline)
         target = rng.uniform(0.05, 0.95, 2) * self.side_px
         matrix = placement(small / 2, target, rng.uniform(0, 2 * np.pi), [rng.choice([-1, 1]), 1])
         outline = paste(canvas, sprite, matrix)
         return target + (outline - target) * 1.04, label  # people box a little loosely
+
+
+def _shrunk(leaf: Sprite, side_px: int) -> Sprite:
+    size = np.array(leaf.pixels_bgr.shape[1::-1])
+    small = np.maximum(size * min(1, side_px / size.max()), 2).astype(int)
+    return Sprite(resize(leaf.pixels_bgr, *small), leaf.outline_xy * (small / size))
 
 
 def _cut_points(rng: np.random.Generator, side: int, cuts: int) -> list[int]:

@@ -21,6 +21,8 @@ class Schedule(_Settings):
     optimizer: Literal["sgd", "adamw"]
     learning_rate: float
     weight_decay: float
+    teacher_gain: float = Field(default=0, ge=0)  # the weight of imitating the recipe's teacher
+    rounding: bool = False  # train the backbone with INT8's rounding
 
 
 class DetectorRecipe(_Settings):
@@ -43,6 +45,7 @@ class DetectorRecipe(_Settings):
 class ClassifierRecipe(_Settings):
     backbone: str | None = None  # a timm name; without it, the paper's CNN on hue and saturation
     frozen_stages: int = 0
+    stride: Literal[16, 32] = 32  # the backbone is cut off there
     size_px: int = Field(ge=32)
     average_share: float = 0.5  # hybrid pooling's p: 0 is max pooling, 1 is average pooling
     strong_augmentation: bool = False
@@ -62,6 +65,7 @@ class Recipe(_Settings):
     seed: int = 0
     pretrained: bool = True
     segmenter: str | None = None  # a SAM 2 model on Hugging Face
+    teacher: str = "facebook/dinov2-small"  # fetched only where a schedule has a teacher_gain
     photos_a_scene: int | None = None  # longer bursts are thinned evenly
     detector: DetectorRecipe
     classifier: ClassifierRecipe
@@ -119,6 +123,17 @@ PRESETS = {
         forest=ForestRecipe(views=4),
     ),
 }
+
+
+def fine_tuning(recipe: Recipe) -> Recipe:
+    """The same networks, trained briefly and gently enough for a CPU and a few photos."""
+    changes = ["photos_a_scene=10", "detector.window_share=0.8"]
+    for part, epochs, batch in (("detector", 10, 16), ("classifier", 20, 32)):
+        rate = getattr(PRESETS[recipe.preset], part).schedule.learning_rate / 4
+        schedule = {"epochs": epochs, "batch": batch, "learning_rate": rate, "teacher_gain": 0}
+        changes += [f"{part}.schedule.{key}={value}" for key, value in schedule.items()]
+        changes += [f"{part}.frozen_stages=3"]
+    return adjusted(recipe, changes)
 
 
 def adjusted(recipe: Recipe, settings: Iterable[str]) -> Recipe:

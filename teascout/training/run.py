@@ -68,7 +68,7 @@ class Run:
         return Plan.model_validate_json(self.plan_file.read_bytes())
 
     def trained(self) -> tuple[Detectors, Classifier]:
-        if not self.forest_file.exists():
+        if not (self.classifier_file.exists() and self.forest_file.exists()):
             raise TeascoutError(f"{self.folder} is not a finished run; run `teascout train` first")
         detectors, classifier = self.plan().detectors(), self.plan().classifier()
         load_trained(detectors, self.detectors_file)

@@ -18,7 +18,8 @@ from teascout.training.forest import GrownForest
 from teascout.training.loop import save_as_trained
 from teascout.training.mosaic import Mosaics
 from teascout.training.networks.classifier import Classifier
-from teascout.training.presets import Recipe
+from teascout.training.presets import Recipe, fine_tuning
+from teascout.training.rehearsal import Rehearsal, scarce_classes
 from teascout.training.run import PLAN, Plan, Run
 from teascout.training.segmenter import Segmenter
 from teascout.training.warm_start import start_classifier, start_detectors
@@ -28,10 +29,10 @@ START_SAMPLES = 48
 
 
 def recipe_of(start: Bundle) -> Recipe:
-    """The recipe that made a bundle; to start from its weights, the networks must be the same."""
+    """The bundle's own networks, or its weights would not fit, on a short and gentle schedule."""
     if PLAN not in start.contents:
         raise TeascoutError(f"{start.id} was not made by `teascout train`, so it cannot be a start")
-    return Plan.model_validate_json(start.contents[PLAN]).recipe
+    return fine_tuning(Plan.model_validate_json(start.contents[PLAN]).recipe)
 
 
 def train(
@@ -72,12 +73,13 @@ def train(
 
     torch.manual_seed(recipe.seed)
     detectors = plan.detectors(recipe.pretrained and not start)
-    mosaics = Mosaics(examples, simulated, recipe.detector)
+    mosaics = Mosaics(examples, simulated, plan.healthy, recipe.detector)
     if start:
         pictures, _ = draw_pictures(mosaics, np.random.default_rng(0), START_SAMPLES)
         start_detectors(detectors, start, plan.classes, torch.from_numpy(pictures))
     if plan.boxed:
-        train_detectors(detectors, mosaics, val, recipe, run.detectors_file, device)
+        scarce = scarce_classes(start, plan.classes, plan.leaves) if start else []
+        train_detectors(detectors, mosaics, val, recipe, scarce, run.detectors_file, device)
     else:
         for detector in detectors.members.values():
             detector.forget_classes()  # type: ignore[operator]
@@ -102,12 +104,15 @@ def train_naming(
     torch.manual_seed(recipe.seed)
     classifier = plan.classifier(recipe.pretrained and not start)
     crops = Crops(examples, simulated, plan.healthy, other, recipe.classifier)
+    rehearsal = None
     if start:
         samples, _ = draw_crops(crops, np.random.default_rng(0), 4 * START_SAMPLES)
         start_classifier(classifier, start, torch.from_numpy(samples))
-    train_classifier(classifier, crops, val, recipe, run.classifier_file, device)
+        if scarce := scarce_classes(start, plan.classes, plan.leaves):
+            rehearsal = Rehearsal(classifier, start, plan.classes, scarce)
+    train_classifier(classifier, crops, val, recipe, rehearsal, run.classifier_file, device)
     unseen = Crops(val, [], plan.healthy, other, recipe.classifier)
-    return classifier, *train_forest(classifier, crops, unseen, recipe)
+    return classifier, *train_forest(classifier, crops, unseen, recipe, rehearsal)
 
 
 def plan_of(dataset: Dataset, photos: list[LabelledPhoto], recipe: Recipe) -> Plan:

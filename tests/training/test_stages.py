@@ -1,4 +1,5 @@
 import socket
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,17 +8,21 @@ import torch
 from teascout.core.bundle import Bundle
 from teascout.core.dataset import LabelledPhoto
 from teascout.core.errors import TeascoutError
+from teascout.core.forest import FlatForest
 from teascout.core.formats import load_dataset
 from teascout.core.images import encode_jpeg
 from teascout.core.simulator import TeaRow
 from teascout.training import loop
+from teascout.training.classifier import features_of
+from teascout.training.crops import plain_crops
 from teascout.training.crossval import cross_validate
 from teascout.training.examples import UNBOXED, example_of
 from teascout.training.mosaic import Mosaics
 from teascout.training.presets import PRESETS, adjusted
+from teascout.training.rounding_noise import rounding
 from teascout.training.run import Run
 from teascout.training.segmenter import Segmenter
-from teascout.training.stages import train
+from teascout.training.stages import recipe_of, train
 from teascout.training.warm_start import start_classifier, start_detectors
 
 
@@ -63,18 +68,18 @@ def test_networks_started_from_a_bundle_compute_what_it_does(preset, tiny_runs, 
 def test_boxes_follow_their_leaves_through_the_mosaic(tmp_path, preset):
     picture = np.zeros((300, 400, 3), np.uint8)
     rows, columns = np.indices(picture.shape[:2])
-    picture[np.hypot((columns - 160) / 80, (rows - 150) / 45) < 1] = (0, 255, 0)
+    picture[np.hypot((columns - 160) / 80, (rows - 150) / 45) < 1] = (0, 120, 200)
     (tmp_path / "a.jpg").write_bytes(encode_jpeg(picture))
     photo = LabelledPhoto(tmp_path / "a.jpg", np.float32([[0.2, 0.35, 0.6, 0.65]]), np.array([0]))
-    mosaics = Mosaics([example_of(photo, None)], [], PRESETS[preset].detector)
+    mosaics = Mosaics([example_of(photo, None)], [], None, PRESETS[preset].detector)
     for seed in range(12):
         canvas, leaves = mosaics.draw(np.random.default_rng(seed))
-        green = canvas[..., 1].astype(int) - canvas[..., 2] > 60
-        boxed = np.zeros_like(green)
+        brown = canvas[..., 2].astype(int) - canvas[..., 0] > 60
+        boxed = np.zeros_like(brown)
         for x1, y1, x2, y2, _ in leaves.astype(int):
-            assert green[y1:y2, x1:x2].mean() > 0.5
+            assert brown[y1:y2, x1:x2].mean() > 0.5
             boxed[y1:y2, x1:x2] = True
-        assert boxed[green].mean() > 0.9
+        assert boxed[brown].mean() > 0.9
 
 
 def test_the_segmenter_traces_boxed_leaves_and_finds_unboxed_ones(data, tmp_path):
@@ -98,3 +103,36 @@ def test_cross_validation_tests_every_leaf_once(drawn_dataset, tiny_settings):
 def test_a_wrong_setting_is_named(setting):
     with pytest.raises(TeascoutError, match=setting):
         adjusted(PRESETS["field"], [setting])
+
+
+def test_fine_tuning_keeps_a_class_that_the_new_photos_lack(tmp_path, drawn_dataset, starter):
+    dataset = load_dataset(drawn_dataset)
+    lacking = dataset.names.index("mosquito_bug")
+    splits = {
+        name: [
+            replace(p, boxes_xyxy=p.boxes_xyxy[kept], classes=p.classes[kept])
+            for p in photos
+            if (kept := p.classes != lacking).any()
+        ]
+        for name, photos in dataset.splits.items()
+    }
+    short = ["detector.schedule.epochs=1", "classifier.schedule.epochs=3", "forest.trees=20"]
+    plain = ["segmenter=null", "detector.simulated_share=0", "classifier.simulated_share=0"]
+    recipe = adjusted(recipe_of(starter), [*short, *plain, "forest.iterations=10"])
+    train(replace(dataset, splits=splits), Run(tmp_path), recipe, starter)
+
+    val = [example_of(photo, None) for photo in dataset.split("val")]
+    crops, labels = plain_crops(val, recipe.classifier.size_px)
+    forest = FlatForest.from_bytes(Run(tmp_path).forest_file.read_bytes())
+    named, _ = forest.predict(features_of(Run(tmp_path).trained()[1], crops))
+    assert (named[labels == lacking] == lacking).mean() > 0.6
+    assert (named[labels != lacking] == lacking).mean() < 0.2
+
+
+def test_rounding_disturbs_a_network_only_meanwhile():
+    network, x = torch.nn.Conv2d(8, 8, 1), torch.randn(2, 8, 5, 5)
+    exact = network(x)
+    with rounding(network):
+        error = (network(x) - exact).abs().max()
+    assert 0 < error < 0.05
+    assert torch.equal(network(x), exact)

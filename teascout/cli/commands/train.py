@@ -15,14 +15,14 @@ def command(
     start: Annotated[
         str | None,
         typer.Option(
-            "--from", help="Start from a bundle's weights and recipe: a path, or starter."
+            "--from", help="Fine-tune a bundle: a path, or starter."
         ),
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="For the detectors.")] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", help="Change the recipe: detector.width=s.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the pictures drawn and the first weights.")] = 0,
     device: Annotated[
         Literal["cpu", "cuda"] | None, typer.Option(help="Default: the best.")
     ] = None,
@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Train both detectors, the CNN and the forest; from a folder a class, the last two.
 
-    Example: teascout train photos/ --from starter --epochs 30 --out runs/estate
+    Example: teascout train photos/ --from starter --out runs/estate
     """
     from teascout.core.bundle import STARTER, Bundle
     from teascout.core.formats import load_dataset

@@ -81,10 +81,12 @@ class Classifier(nn.Module):
         self.front = None
         self.describe: nn.Module
         if recipe.backbone:
-            self.front = MobileBackbone(recipe.backbone, pretrained, recipe.frozen_stages)
+            self.front = MobileBackbone(
+                recipe.backbone, pretrained, recipe.frozen_stages, recipe.stride
+            )
             self.describe = nn.Sequential(
                 ConvBlock(self.front.channels[-1], 384, nn.ReLU),
-                HybridPool(math.ceil(recipe.size_px / 32), recipe.average_share),
+                HybridPool(math.ceil(recipe.size_px / recipe.stride), recipe.average_share),
                 nn.Flatten(),
                 nn.Linear(384, FEATURES),
             )
@@ -93,4 +95,7 @@ class Classifier(nn.Module):
         self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(FEATURES, classes))
 
     def forward(self, pixels_bgr: Tensor) -> Tensor:
-        return self.describe(self.front(pixels_bgr)[-1] if self.front else pixels_bgr)
+        return self.after_front(self.front(pixels_bgr) if self.front else (pixels_bgr,))
+
+    def after_front(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        return self.describe(inputs[-1])

@@ -115,5 +115,7 @@ class Detectors(nn.Module):
         self.register_buffer("anchors_wh", torch.ones(len(STRIDES), ANCHORS_A_CELL, 2))
 
     def forward(self, pixels_bgr: Tensor) -> list[Tensor]:
-        inputs = self.front(pixels_bgr) if self.front else (pixels_bgr,)
+        return self.after_front(self.front(pixels_bgr) if self.front else (pixels_bgr,))
+
+    def after_front(self, inputs: tuple[Tensor, ...]) -> list[Tensor]:
         return [member(*inputs) for member in self.members.values()]
