@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -86,10 +86,14 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
 
     # A playlist under a video's name would otherwise make FFmpeg open whatever it lists.
     options = {"protocol_whitelist": "none", "max_pixels": str(MAX_FRAME_PIXELS)}
+    # Titles need not be UTF-8. From version 19, PyAV allows for that unasked.
+    lenient: dict[str, Any] = {}
+    if int(av.__version__.split(".")[0]) < 19:
+        lenient["metadata_errors"] = "replace"
     try:
         with (
             path.open("rb") as file,
-            av.open(file, mode="r", options=options, metadata_errors="replace") as container,
+            av.open(file, mode="r", options=options, **lenient) as container,
         ):
             yield container
     except (av.FFmpegError, OSError) as error:
