@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from teascout.core.listing import files_under
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
     from av.container import InputContainer
+    from av.filter import Graph
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts"}
@@ -23,7 +25,6 @@ MAX_FRAME_PIXELS = 40_000_000  # above 8K
 
 _MISSING_S = 0.5  # whole files end a little before their stated length
 _HDR_TRANSFERS = (16, 18)  # PQ and HLG, which phones record by default; ITU-T H.273 numbers them
-_BT709 = 1
 
 
 def is_video(path: Path) -> bool:
@@ -51,19 +52,35 @@ def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
     """
     from av.video.reformatter import VideoReformatter
 
-    # Kept for the whole file, since the tables for HDR take seconds to build.
-    to_deep_rgb, to_bgr = VideoReformatter(), VideoReformatter()
+    to_bgr = VideoReformatter()
+    tone_mapper = lru_cache(maxsize=1)(_tone_mapper)  # its tables take seconds to build
     with _opened(path) as container:
         for frame in _frames(container, path):
             if frame.color_trc in _HDR_TRANSFERS:
-                deep = to_deep_rgb.reformat(frame, format="rgb48le")  # in one step, greens are off
-                bgr = to_bgr.reformat(
-                    deep, format="bgr24", dst_color_trc=_BT709, dst_color_primaries=_BT709
-                )
+                coding = frame.format.name, frame.colorspace, frame.color_range
+                graph = tone_mapper(frame.width, frame.height, *coding)
+                graph.vpush(frame)
+                bgr = graph.vpull()
             else:
                 bgr = to_bgr.reformat(frame, format="bgr24")
             upright = np.rot90(bgr.to_ndarray(), round(frame.rotation / 90))
             yield frame.time or 0.0, np.ascontiguousarray(upright)
+
+
+def _tone_mapper(width: int, height: int, pixels: str, matrix: int, levels: int) -> "Graph":
+    """From HDR, which looks washed out if read as it is, to ordinary BGR."""
+    from av.filter import Graph
+
+    graph = Graph()
+    source = f"video_size={width}x{height}:pix_fmt={pixels}:colorspace={matrix}:range={levels}"
+    graph.link_nodes(
+        graph.add("buffer", f"{source}:time_base=1"),
+        graph.add("format", "gbrp16le"),  # straight from YUV, greens come out dull
+        graph.add("scale", "out_transfer=bt709:out_primaries=bt709"),
+        graph.add("format", "bgr24"),
+        graph.add("buffersink"),
+    ).configure()
+    return graph
 
 
 def recorded_s(path: Path) -> float | None:
@@ -104,11 +121,11 @@ def _frames(container: "InputContainer", path: Path) -> Iterator["VideoFrame"]:
     if not container.streams.video:
         raise ImageError(f"{path}: holds no video")
     stream = container.streams.video[0]
-    if stream.codec_context is None:
+    if (codec := stream.codec_context) is None:
         raise ImageError(f"{path}: its codec is unknown; convert it to H.264")
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
+    if codec.width * codec.height > MAX_FRAME_PIXELS:
         raise ImageError(f"{path}: frames are over the limit of {MAX_FRAME_PIXELS // 10**6} MP")
-    stream.codec_context.options["max_pixels"] = str(MAX_FRAME_PIXELS)
+    codec.options["max_pixels"] = str(MAX_FRAME_PIXELS)
     frames, reached_s, slack_s, damaged = 0, 0.0, _MISSING_S, False
     for packet in container.demux(stream, *container.streams.audio):
         if packet.pts is not None and packet.time_base:

@@ -106,9 +106,10 @@ def write_video(path, frames_bgr, degrees=0, codec="libx264rgb", metadata=None, 
     stored = [np.ascontiguousarray(np.rot90(frame, -degrees // 90)) for frame in frames_bgr]
     with av.open(str(path), "w", options=options) as container:
         container.metadata.update(metadata or {})
-        stream = container.add_stream(codec, 10, {"crf": "0", "preset": "ultrafast"})
-        stream.height, stream.width = stored[0].shape[:2]
-        stream.pix_fmt = "bgr24" if codec == "libx264rgb" else "yuvj420p"
+        lossless = codec == "libx264rgb"
+        stream = container.add_stream(codec, 10, {"crf": "0"} if lossless else {})
+        stream.codec_context.height, stream.codec_context.width = stored[0].shape[:2]
+        stream.codec_context.pix_fmt = "bgr24" if lossless else "yuvj420p"
         if degrees:
             stream.set_display_rotation(degrees)
         for frame in stored:

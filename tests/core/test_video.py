@@ -40,8 +40,8 @@ def test_a_phones_hdr_gives_the_colours_of_an_ordinary_video(tmp_path):
     yuv = 64 + 876 * luma, 512 + 896 * (blue - luma) / 1.8814, 512 + 896 * (red - luma) / 1.4746
     with av.open(str(tmp_path / "a.mov"), "w") as container:
         stream = container.add_stream("libx264", 10, {"crf": "1"})
-        stream.width, stream.height, stream.pix_fmt = 64, 64, "yuv420p10le"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = 64, 64, "yuv420p10le"
         codec.color_trc, codec.color_primaries, codec.colorspace = 18, 9, 9
         frame = av.VideoFrame(64, 64, "yuv420p10le")
         for plane, value in zip(frame.planes, yuv, strict=True):
@@ -72,7 +72,7 @@ def test_a_cut_off_video_gives_what_it_has_and_says_so(tmp_path, name, options):
 def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name):
     with av.open(str(tmp_path / name), "w") as container:
         picture, sound = container.add_stream("h264", 10), container.add_stream("aac", 8000)
-        picture.width, picture.height = 48, 32
+        picture.codec_context.width, picture.codec_context.height = 48, 32
         for frame in FRAMES[:3]:
             container.mux(picture.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
         silence = av.AudioFrame.from_ndarray(np.zeros((2, 24000), np.float32), "fltp", "stereo")
