@@ -37,7 +37,7 @@ def with_leaves(count: int, folder: Path) -> float:
     """Always 4800 x 3600: leaves on bare ground."""
     width, height = COLUMNS * CELL_PX, ROWS * CELL_PX
     ground = 70 + 12 * smooth_noise(np.random.default_rng(0), width, height, 6)
-    picture = cv2.cvtColor(ground.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    picture = cv2.merge([(ground * tint).astype(np.uint8) for tint in (0.8, 1, 1.2)])
     strip = TeaRow().view(0, width).image_bgr[:CELL_PX]
     for index in range(count):
         y, x = (CELL_PX * place for place in divmod(index, COLUMNS))

@@ -12,6 +12,7 @@ SPOILT = {
     "defocus": ("blurred", lambda image: cv2.GaussianBlur(image, (0, 0), 8)),
     "shake": ("blurred", lambda image: cv2.blur(image, (25, 25))),
     "fog": ("blurred", lambda image: np.full_like(image, 150)),
+    "night mode": ("colourless", lambda image: image[..., [1, 1, 1]]),
 }
 
 
