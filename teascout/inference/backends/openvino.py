@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -63,10 +63,11 @@ class OpenVinoBackend:
         graphs, threads = self._graphs, self._threads
         # In turn, they would be a third of a warm start.
         with _locale_kept(), ThreadPoolExecutor(cores(), "compile") as pool:
-            start = partial(pool.submit, self._compiled)
-            front = start(graphs.front, threads) if graphs.front else None
-            features = start(self._for_one_crop(graphs.features), threads)
-            detectors = [start(path, threads // len(graphs.detectors)) for path in graphs.detectors]
+            submit, compiled = pool.submit, self._compiled
+            front = submit(compiled, graphs.front, threads) if graphs.front else None
+            features = submit(compiled, self._for_one_crop(graphs.features), threads)
+            each = threads // len(graphs.detectors)
+            detectors = [submit(compiled, path, each) for path in graphs.detectors]
         return _Runner(front and front.result(), [d.result() for d in detectors], features.result())
 
     def _compiled(self, path: Path, threads: int) -> Any:
