@@ -4,7 +4,7 @@ import difflib
 import re
 import zoneinfo
 from datetime import time
-from pathlib import Path
+from pathlib import Path, PosixPath
 from typing import Annotated, Any, Literal, get_args
 
 import platformdirs
@@ -65,8 +65,10 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError("write it as a [heading], with its keys on the lines below")
         keys = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
+        for key in given:
             if key in keys:
                 continue
             # A key below the wrong [heading] is the commonest slip in TOML.
@@ -94,6 +96,14 @@ class _Section(BaseModel):
                 "it holds a tab or a line break, as \\t or \\n do between double quotes; "
                 "write a path with / or between 'single quotes'"
             )
+        return value
+
+    @field_validator("*")
+    @classmethod
+    def _path_of_this_system(cls, value: Any) -> Any:
+        """Elsewhere, a Windows path would quietly name a new folder with a backslash in it."""
+        if isinstance(value, PosixPath) and re.search(r"\\|^[A-Za-z]:(/|$)", str(value)):
+            raise ValueError(f"'{value}' is a Windows path; give this machine's, written with /")
         return value
 
     def paths(self) -> dict[str, Path]:

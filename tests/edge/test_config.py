@@ -23,10 +23,19 @@ def test_a_file_as_people_write_it(tmp_path):
         'data_dir = "log"\r\n[schedule]\r\ndaylight = ["6:00", 18:30:00]\r\n'
         'timezone = "Asia/Dhaka"\r\n[camera]\r\nsource = " sim: "\r\nname = "চা"'
     )
+    with pytest.raises(SettingsError, match="save it as UTF-8"):
+        load(tmp_path, text, "utf-16")
     config = load(tmp_path, text, "utf-8-sig")
     assert config.data_dir == tmp_path / "log"
     assert config.schedule.daylight == (time(6), time(18, 30))
     assert [(camera.name, camera.source) for camera in config.cameras] == [("চা", "sim:")]
+
+
+def test_the_page_is_off_until_asked_for_and_its_files_are_beside_the_config(tmp_path):
+    assert load(tmp_path, "").web is None
+    assert load(tmp_path, "[web]").web.host == "127.0.0.1"
+    web = load(tmp_path, "[web]\nport = 1\nestate = 'e.toml'").serving(port=2, host=None).web
+    assert (web.host, web.port, web.estate) == ("127.0.0.1", 2, tmp_path / "e.toml")
 
 
 def test_options_win_over_the_file():
@@ -47,6 +56,12 @@ def test_options_win_over_the_file():
         ("[schedule]\ndaylight = ['06:00', '18:00']", "needs the estate's timezone"),
         ("[schedule]\ndaylight = [6, 18]", "not a time of day"),
         ("[schedule]\nsuspend_command = 'sleep 5'", "suspend_command: .* list"),
+        (r'data_dir = "D:\new"', "data_dir: .* line break"),
+        (r"data_dir = 'logs\field'", "data_dir: .* Windows path"),
+        (r'data_dir = "C:\Users\me"', "single quotes"),
+        ("data_dir = \u201clog\u201d", "straight quotes"),
+        ("port = 8080", r"belongs under \[web\]"),
+        ("web = true", "web: write it as a .heading"),
         ("[schedule]\nmax_fps = nan", "max_fps"),
         ("[[camera]]\nsource = 'sim:'\nlatitude = 26.7", "camera 1: give both"),
         ("[[camera]]\nsource = 'sim:'\nlatitude = 94.2\nlongitude = 26.7", "camera 1 latitude"),
