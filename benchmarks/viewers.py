@@ -1,9 +1,8 @@
 """What viewers of the Live page cost the camera loop.
 
-One daemon runs flat out with its page, and spells with no viewer, with three, and with stalled
-ones take turns, so that drift in the machine falls on all alike. A second daemon with no page, run
-before and after, gives the rate to compare with. The viewers ask as the page's script does; they
-run on this machine, so their own work counts against the loop.
+One daemon runs flat out. Spells with no page, with no viewer, with three, and with stalled ones
+take turns, so that drift in the machine falls on all alike. The viewers ask as the page's script
+does; they run on this machine, so their own work counts against the loop.
 
     python benchmarks/viewers.py [--seconds 8] [--rounds 5] [--source SOURCE]
 """
@@ -13,16 +12,24 @@ import http.client
 import json
 import os
 import socket
-import statistics
 import tempfile
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from multiprocessing import active_children
+from pathlib import Path
+
+# As the command line sets them, before either library loads.
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
 
 from teascout.edge.config import Config
 from teascout.edge.daemon.loop import Daemon
+from teascout.edge.daemon.page import PageProcess
 
 Viewer = Callable[[int, threading.Event], None]
 
@@ -48,35 +55,65 @@ def stalled(port: int, done: threading.Event) -> None:
 
 
 @contextmanager
-def running(source: str, web: dict | None) -> Iterator[Daemon]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Daemon(Config(data_dir=folder, camera={"source": source}, web=web)) as daemon,
-    ):
+def running(config: Config) -> Iterator[Daemon]:
+    with Daemon(config) as daemon:
         thread = threading.Thread(target=daemon.run)
         thread.start()
         try:
-            time.sleep(8)  # the page starts, and the engines warm up
+            time.sleep(5)  # the engines warm up
             yield daemon
         finally:
             daemon.stop()
             thread.join()
 
 
-def rate(daemon: Daemon, seconds: float, viewers: list[Viewer], port: int = 0) -> float:
-    done = threading.Event()
+def answers(port: int) -> bool:
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        try:
+            connection.request("GET", "/")
+        except ConnectionRefusedError:
+            return False
+        return bool(connection.getresponse().read())
+
+
+@contextmanager
+def serving(config: Config) -> Iterator[int]:
+    """The page, as the daemon starts it; gives its port."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    page = PageProcess(config.serving(port=port))
+    page.poll()
+    try:
+        while not answers(port):
+            time.sleep(0.2)
+        yield port
+    finally:
+        page.stop()
+
+
+def page_cpu_s() -> float:
+    stats = [Path(f"/proc/{child.pid}/stat").read_text().split() for child in active_children()]
+    return sum(int(stat[13]) + int(stat[14]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def spell(daemon: Daemon, seconds: float, viewers: list[Viewer], port: int = 0) -> np.ndarray:
+    """Frames a second, and the share of one core that the page takes."""
+
+    def counts() -> np.ndarray:
+        return np.array([daemon.feeds[0].frames, page_cpu_s(), time.monotonic()])
+
+    done, before = threading.Event(), counts()
     threads = [threading.Thread(target=viewer, args=[port, done]) for viewer in viewers]
     for thread in threads:
         thread.start()
-    frames, began_s = daemon.feeds[0].frames, time.monotonic()
     time.sleep(seconds)
-    found = (daemon.feeds[0].frames - frames) / (time.monotonic() - began_s)
-    if not all(thread.is_alive() for thread in threads):
-        raise SystemExit("a viewer failed, so the figure would flatter the page")
+    gained, all_well = counts() - before, all(thread.is_alive() for thread in threads)
     done.set()
     for thread in threads:
         thread.join()
-    return found
+    if not all_well:
+        raise SystemExit("a viewer failed, so the figure would flatter the page")
+    return gained[:2] / gained[2]
 
 
 def main() -> None:
@@ -85,25 +122,26 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--source", default="sim:fps=100", help="faster than the loop")
     given = parser.parse_args()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    spells = {"no viewer": [], "three viewers": [watching] * 3, "three stalled": [stalled] * 3}
-    rates: dict[str, list[float]] = defaultdict(list)
-    for web in (None, {"port": port}, None):
-        with running(given.source, web) as daemon:
-            for _ in range(given.rounds if web else (given.rounds + 1) // 2):
-                for name, viewers in spells.items() if web else [("no page", [])]:
-                    rates[name].append(rate(daemon, given.seconds, viewers, port))
-            if not daemon.feeds[0].source.health().dropped:
-                raise SystemExit("the loop kept up with the camera; give a faster --source")
-    base = statistics.mean(rates["no page"])
-    print(f"{daemon.model.scout.choice}, {given.source}\n{'':16}frames/s  spread  of no page")
-    for name, found in rates.items():
-        mean = statistics.mean(found)
-        print(f"{name:16}{mean:8.1f}{statistics.pstdev(found):8.1f}{mean / base:11.1%}")
+    crowds = {"no viewer": [], "three viewers": [watching] * 3, "three stalled": [stalled] * 3}
+    found: dict[str, list[np.ndarray]] = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        config = Config(data_dir=folder, camera={"source": given.source})
+        with running(config) as daemon:
+            for _ in range(given.rounds):
+                found["no page"].append(spell(daemon, given.seconds, []))
+                with serving(config) as port:
+                    for name, viewers in crowds.items():
+                        found[name].append(spell(daemon, given.seconds, viewers, port))
+    health = daemon.feeds[0].source.health()
+    if health.dropped < 0.1 * health.frames:
+        print("The loop nearly kept up with the camera, which hides costs; give a faster --source.")
+    base = np.mean(found["no page"], 0)[0]
+    print(f"{daemon.model.scout.choice}, {given.source}")
+    print(f"{'':16}frames/s  spread  of no page  page's share of a core")
+    for name, spells in found.items():
+        (rate, cpu), spread = np.mean(spells, 0), np.std(spells, 0)[0]
+        print(f"{name:16}{rate:8.1f}{spread:8.1f}{rate / base:12.1%}{cpu:12.1%}")
 
 
 if __name__ == "__main__":
-    for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(name, "1")
     main()

@@ -47,6 +47,6 @@ def command(
         .serving(host=host, port=port, sections=sections, name_field=name_field, estate=estate)
     )
     if code:
-        print(write_code(settings, code))
+        write_code(settings, code)
     else:
         serve(settings)

@@ -12,9 +12,10 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from teascout.core.errors import TeascoutError
 from teascout.core.progress import say
@@ -73,6 +74,8 @@ def _serve(config: Config, again: bool) -> None:
     threading.Thread(target=_end_with_daemon, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
+    with suppress(OSError):  # if memory runs out, Linux is to end the page and not the daemon
+        Path("/proc/self/oom_score_adj").write_text("1000")
     from teascout.edge.web.server import serve
 
     try:

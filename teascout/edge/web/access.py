@@ -4,6 +4,7 @@ import io
 import ipaddress
 import re
 import secrets
+import sys
 from pathlib import Path
 
 import ifaddr
@@ -14,7 +15,7 @@ from teascout.core.files import replacing
 from teascout.inference.models import check_owner
 
 TOKEN_FILE = "web-token"
-EVERYWHERE = ("0.0.0.0", "::")
+EVERYWHERE = ("0.0.0.0", "::", "")
 _TOKEN = re.compile(rb"[\w-]{22,}")
 
 
@@ -51,8 +52,11 @@ def page_addresses(host: str, port: int) -> list[str]:
 
 def code_text(address: str, token: str) -> str:
     link, text = _link(address, token), io.StringIO()
-    segno.make_qr(link).terminal(text)  # in set colours, so a light terminal's scans too
-    return f"{text.getvalue()}Scan the code, or open {link}"
+    segno.make_qr(link).terminal(text, compact=True, border=2)
+    rows = text.getvalue().splitlines()
+    if sys.stderr.isatty():  # white on black, or a light terminal would show its negative
+        rows = [f"\033[97;40m{row}\033[0m" for row in rows]
+    return "\n".join([*rows, f"Scan the code, or open {link}"])
 
 
 def save_code(address: str, token: str, path: Path) -> None:

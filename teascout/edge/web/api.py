@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from flask import Blueprint, Response, abort, request, send_file
 from pydantic import Field
 
+from teascout.core.errors import TeascoutError
 from teascout.edge.daemon.link import NoDaemon, offer_time
 from teascout.edge.daemon.status import Status, read_status
 from teascout.edge.web.queries import LeafQuery, Query, asked, sent
@@ -138,8 +140,8 @@ def _with_time(status: Status) -> Json:
 
 
 def _first_camera() -> str:
-    if cameras := read_status(site().data_dir).cameras:
-        return cameras[0].name
+    with suppress(TeascoutError, IndexError):
+        return read_status(site().data_dir).cameras[0].name
     raise NoDaemon("no camera is running")
 
 

@@ -56,7 +56,7 @@ def _refusal(error: Exception) -> tuple[Response | str, int]:
     elif isinstance(error, OSError):
         message, status = f"the unit cannot do that: {error.strerror or error}", 500
     else:
-        statuses = {NoSuchLeaf: 404, NoDaemon: 503}
+        statuses: dict[type, int] = {NoSuchLeaf: 404, NoDaemon: 503}
         message, status = str(error), statuses.get(type(error), 400)
     if request.accept_mimetypes.best_match(["application/json", "text/html"]) == "text/html":
         return render_template("refusal.html", message=message), status

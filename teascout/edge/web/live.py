@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 
 from teascout.core.boxes import areas, longest_sides
-from teascout.edge.daemon.link import View, fetch_view
-from teascout.edge.web.pictures import data_url, shrunk
+from teascout.edge.daemon.link import NoDaemon, View, fetch_view
+from teascout.edge.web.pictures import data_url, for_phone
 from teascout.inference.quality import sharpness
 
 _REFRESH_S = 0.45  # however many watch, the daemon is asked no more often
+_QUEUE_S = 3.0
 _CRISP = 1.5  # 99% of the starter's training photos reach it
 _DIM_LEVEL, _WHITE_LEVEL, _GLARE_SHARE = 50, 245, 0.15  # those have 69 or more, and 5% at most
 _ROOMY = 1.5  # of the least leaf size, so that the smaller leaves can be read too
@@ -38,14 +39,19 @@ class Viewfinder:
 
     def look(self, camera: str) -> dict[str, Any] | None:
         """None until the camera has given a picture."""
-        with self._lock:
+        # Behind a daemon that hangs, viewers would queue until they held every thread.
+        if not self._lock.acquire(timeout=_QUEUE_S):
+            raise NoDaemon("the daemon does not answer")
+        try:
             shown = self._shown.get(camera)
             if shown is None or time.monotonic() - self._asked_s[camera] >= _REFRESH_S:
-                if view := fetch_view(self._data_dir, camera, shown and shown["id"]):
+                if view := fetch_view(self._data_dir, camera, shown["id"] if shown else None):
                     shown = self._shown[camera] = _described(view)
                 if shown is None:
                     return None
                 self._asked_s[camera] = time.monotonic()
+        finally:
+            self._lock.release()
         return shown | {"age_s": round(time.monotonic() - shown["id"], 1)}
 
 
@@ -53,7 +59,7 @@ def _described(view: View) -> dict[str, Any]:
     height, width = view.image_bgr.shape[:2]
     boxes = np.reshape([leaf["box"] for leaf in view.leaves], (-1, 4))
     boxes = boxes.clip(0, (width, height, width, height)).round(1)
-    inside, small_bgr = areas(boxes) > 0, shrunk(view.image_bgr)
+    inside, small_bgr = areas(boxes) > 0, for_phone(view.image_bgr)
     hints = {
         "sharpness": sharpness_hint(view.image_bgr, view.reason),
         "exposure": exposure_hint(small_bgr, view.reason),

@@ -5,16 +5,14 @@ import base64
 import numpy as np
 
 from teascout.core.images import encode_jpeg
-from teascout.core.preprocess import resize
+from teascout.core.preprocess import shrunk
 
 _MAX_SIDE_PX = 1024
 _QUALITY = 75
 
 
-def shrunk(image_bgr: np.ndarray) -> np.ndarray:
-    scale = min(1, _MAX_SIDE_PX / max(image_bgr.shape[:2]))
-    height, width = (max(1, round(side * scale)) for side in image_bgr.shape[:2])
-    return resize(image_bgr, width, height)
+def for_phone(image_bgr: np.ndarray) -> np.ndarray:
+    return shrunk(image_bgr, _MAX_SIDE_PX / max(image_bgr.shape[:2]))
 
 
 def data_url(image_bgr: np.ndarray) -> str:

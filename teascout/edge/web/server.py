@@ -31,14 +31,14 @@ def serve(config: Config, show_code: bool = True) -> None:
     web = _checked(config)
     with _listen(web) as listener:
         # Only now, so that a port in use is told at once, and trying again is cheap.
-        import waitress
+        from waitress.server import create_server
 
         from teascout.edge.web.app import create_app
 
         host, port = listener.getsockname()[:2]
         token = None if is_loopback(host) else read_token(config.data_dir)
         logging.getLogger("waitress.queue").disabled = True  # a page of pictures always queues
-        server = waitress.create_server(
+        server = create_server(
             create_app(config, token),
             sockets=[listener],
             threads=8,
@@ -58,8 +58,8 @@ def serve(config: Config, show_code: bool = True) -> None:
         server.run()
 
 
-def write_code(config: Config, path: Path) -> str:
-    """Save the QR code that opens the page, and return it as text. Nothing is served."""
+def write_code(config: Config, path: Path) -> None:
+    """Save and show the QR code that opens the page. Nothing is served."""
     web = _checked(config)
     if is_loopback(web.host) or web.host in EVERYWHERE or not web.port:
         raise TeascoutError(
@@ -67,7 +67,7 @@ def write_code(config: Config, path: Path) -> str:
         )
     (address,), token = page_addresses(web.host, web.port), read_token(config.data_dir)
     save_code(address, token, path)
-    return code_text(address, token)
+    say(f"{code_text(address, token)}\nWrote {path}")
 
 
 def _checked(config: Config) -> Web:

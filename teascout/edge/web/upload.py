@@ -6,7 +6,7 @@ from typing import Any
 from teascout.core.errors import ImageError
 from teascout.edge.config import Config
 from teascout.edge.files import judge_files
-from teascout.edge.web.pictures import data_url, shrunk
+from teascout.edge.web.pictures import data_url, for_phone
 from teascout.inference.models import active_id, resolve_model
 from teascout.inference.scout import Scout
 
@@ -23,7 +23,7 @@ class Examiner:
         (judged,) = judge_files(self._present_scout(), [photo])
         if isinstance(judged, ImageError):
             raise ImageError(str(judged).replace(str(photo), name))
-        picture = data_url(shrunk(judged.image_bgr))
+        picture = data_url(for_phone(judged.image_bgr))
         return judged.result.record() | {"source": name, "picture": picture}
 
     def _present_scout(self) -> Scout:

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from teascout.core.errors import BackendError
-from teascout.core.images import encode_jpeg
+from teascout.core.images import encode_jpeg, read_bgr
+from teascout.core.preprocess import crop, resize
 from teascout.core.simulator import TeaRow
 from teascout.edge.config import Config
 from teascout.edge.daemon import model as model_module
@@ -18,6 +19,7 @@ from teascout.edge.daemon.loop import Daemon
 from teascout.edge.daemon.status import read_status
 from teascout.edge.files import judge_files
 from teascout.inference.models import activate, read_state, stored_path
+from teascout.survey.browsing import crop_path, frame_path, leaf_page
 
 STILL = "sim:still,wind=3,fps=20"
 
@@ -78,6 +80,16 @@ def test_a_restart_does_not_recount_a_still_cameras_leaves(tmp_path):
     judged = first.feeds[0].frames + second.feeds[0].frames
     assert rows(tmp_path, "SELECT sum(count) FROM frames") == [(judged,)]
     assert all((tmp_path / crop).exists() for (crop,) in rows(tmp_path, "SELECT crop FROM leaves"))
+
+
+def test_a_tracked_leaf_keeps_the_very_frame_that_its_box_is_in(tmp_path):
+    run(tmp_path, "sim:start=0,speed=480,fps=20", until=frames(12))
+    kept = [leaf for leaf in leaf_page(tmp_path) if frame_path(tmp_path, leaf["id"])]
+    assert kept
+    for leaf in kept:
+        cut = crop(read_bgr(frame_path(tmp_path, leaf["id"])), np.array(leaf["box"]))
+        stored = read_bgr(crop_path(tmp_path, leaf["id"]))
+        assert np.abs(resize(cut, 32, 32).astype(int) - resize(stored, 32, 32)).mean() < 4
 
 
 def test_two_cameras_keep_their_own_names_and_places_over_bursts(tmp_path):

@@ -20,6 +20,7 @@ from werkzeug.wrappers import Response
 from teascout.core.images import encode_jpeg
 from teascout.core.simulator import TeaRow
 from teascout.edge.config import Config
+from teascout.edge.daemon.status import read_status
 from teascout.edge.web.app import create_app
 from teascout.survey.reading import leaf_records
 from tests.edge.web import units
@@ -62,7 +63,9 @@ def unit(tmp_path_factory, scout):
     data_dir, port = units.write_log(tmp_path_factory.mktemp("unit")), units.free_port()
     schedule = {"every_minutes": 60, "burst_seconds": 0.1}
     with units.running(scout, data_dir, schedule=schedule, web={"port": port}) as daemon:
-        eventually(lambda: units.listens(port) and daemon.feeds[0].labels)
+        eventually(lambda: units.listens(port) and read_status(data_dir).state == "sleeping")
+        in_all = 4 * PICTURES + daemon.feeds[0].labels.total()
+        eventually(lambda: len(list(leaf_records(data_dir))) == in_all)
         yield f"http://127.0.0.1:{port}", data_dir
 
 
@@ -150,6 +153,7 @@ def test_findings(page, unit):
     sizes = [len(ZipFile(saved(page, "What is new")).namelist()) for _ in range(2)]
     assert sizes[1] < PICTURES < sizes[0] == len(ZipFile(saved(page, "From the start")).namelist())
     expect(page.locator("#archive-note")).to_contain_text("That is all")
+    assert page.get_by_role("button", name="GeoJSON").bounding_box()["height"] < 70  # unbroken
     look(page, "downloads")
     page.get_by_role("link", name="Report").click()
     expect(page.locator("body")).to_contain_text(LABEL)

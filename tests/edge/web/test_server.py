@@ -53,7 +53,7 @@ def test_beside_a_daemon_stalled_phones_hold_up_nothing_and_ctrl_c_is_clean(data
             phone.sendall(words)  # and never reads
         (feed,) = daemon.feeds
         eventually(lambda then=feed.frames: feed.frames >= then + 3)
-        assert status_of(port, "/api/live") == 200
+        eventually(lambda: status_of(port, "/api/live") == 200)
         too_long = {"Content-Length": str(MAX_UPLOAD_BYTES + 1)}
         assert status_of(port, "/api/scan", "POST", **too_long) == 413  # before any of it is sent
         program.send_signal(signal.SIGINT)
