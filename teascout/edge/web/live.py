@@ -97,6 +97,8 @@ def exposure_hint(image_bgr: np.ndarray, reason: str | None) -> Hint:
         return Hint("bad", level, "Too dark. Is the lens covered?")
     if reason == "overexposed":
         return Hint("bad", level, "Too bright. Shade the lens, or turn it from the sun.")
+    if reason == "colourless":
+        return Hint("bad", level, "No colour. Turn the camera's night mode off.")
     if (grey >= _WHITE_LEVEL).mean() > _GLARE_SHARE:
         return Hint("fair", level, "Glare. Tilt it down, away from the sky.")
     if level < _DIM_LEVEL:

@@ -121,6 +121,7 @@ def test_hints_follow_the_picture():
     sky = sharp.copy()
     sky[: len(sky) // 4] = 255
     lights = {"Well": sharp, "Too dark": sharp // 10, "Glare": sky, "Too bright": sharp | 250}
+    lights["No colour"] = sharp[..., [1, 1, 1]].copy()
     for advice, image in lights.items():
         assert live.exposure_hint(image, flaw(image)).advice.startswith(advice)
     for side, verdict in ((80, "bad"), (120, "fair"), (200, "good")):
