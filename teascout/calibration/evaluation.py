@@ -12,8 +12,11 @@ from teascout.core.errors import DatasetError
 from teascout.core.leaf_score import Outcome, leaf_score
 from teascout.core.manifest import Manifest
 from teascout.core.metrics import COCO_IOUS, Found, precision_curves
+from teascout.core.progress import say
 from teascout.core.results import UNCERTAIN
 from teascout.inference.scout import Scout
+from teascout.survey.formats import printable
+from teascout.survey.reading import spelt_as
 
 CURVE_MIN_SCORE = 0.02
 RESAMPLES = 1000
@@ -120,9 +123,16 @@ def held_out(dataset: Dataset, split: str | None) -> tuple[str, list[LabelledPho
     return split, photos
 
 
+def respelt(manifest: Manifest, names: Sequence[str]) -> Manifest:
+    """With its classes as the data spells them, since `Red spider` is `red_spider`."""
+    classes = tuple(spelt_as(name, names) for name in manifest.classes)
+    healthy = manifest.healthy and spelt_as(manifest.healthy, names)
+    return manifest.model_copy(update={"classes": classes, "healthy": healthy})
+
+
 def evaluate(scout: Scout, photos: Sequence[LabelledPhoto], names: Sequence[str]) -> Evaluation:
     """Answers are judged as `scan` gives them; curves take a second pass at a low threshold."""
-    manifest = scout.bundle.manifest
+    manifest = respelt(scout.bundle.manifest, names)
     outcomes = {
         one.photo: one.outcomes(manifest, names) for one in observe(scout, photos, "judging")
     }
@@ -131,6 +141,9 @@ def evaluate(scout: Scout, photos: Sequence[LabelledPhoto], names: Sequence[str]
     found, truths = [_ranked(one, manifest, names) for one in seen], [one.truth for one in seen]
     by_iou = [precision_curves(found, truths, iou) for iou in COCO_IOUS]
     curves = {names[label]: np.stack([at[label] for at in by_iou]) for label in by_iou[0]}
+    if lacking := [name for name in curves if name not in manifest.classes]:
+        known = ", ".join(scout.bundle.manifest.classes)
+        say(printable(f"{scout.bundle.id} cannot name {', '.join(lacking)}; it knows {known}"))
     about = {"model": scout.bundle.id, "backend": str(scout.choice)}
     return Evaluation(about, manifest, names, outcomes, curves)
 

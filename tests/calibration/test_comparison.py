@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from teascout.calibration.evaluation import Evaluation
+from teascout.calibration.evaluation import Evaluation, respelt
 from teascout.calibration.evaluation_comparison import compare
 from teascout.calibration.evaluation_text import in_words
 from teascout.core.dataset import LabelledPhoto
@@ -47,6 +47,12 @@ def test_a_new_class_cannot_hide_what_was_forgotten(judged):
     lines = words(new, old).splitlines()
     assert [line.split(": ")[-1] for line in lines if "f1 gain" in line] == ["better", "worse"]
     assert lines[-1].split() == ["40", "1.000", "-", "0", "30", "{blight}"]
+
+
+def test_a_bundles_classes_take_the_datas_spelling(starter):
+    manifest = respelt(starter.manifest, ["Red spider", "HEALTHY", "rust"])
+    assert {"Red spider", "HEALTHY", "leaf_rust"} < set(manifest.classes)
+    assert manifest.healthy == "HEALTHY"
 
 
 def test_scenes_are_drawn_alike_for_both(judged):
