@@ -21,4 +21,7 @@ Format = Annotated[
 ]
 TableOrJson = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print it.")]
 DataDir = Annotated[Path, typer.Option(help="The folder that holds the log.")]
-Data = Annotated[Path, typer.Argument(help="A labelled data set: its folder, or its YAML file.")]
+Data = Annotated[
+    Path,
+    typer.Argument(help="Labelled photos in YOLO, COCO or Pascal VOC form, or a folder a class."),
+]

@@ -44,7 +44,7 @@ def check_camera(spec: str) -> Finding:
     height, width = frame.image_bgr.shape[:2]
     found = f"{source.name} gives {width} x {height}"
     if reason := flaw(frame.image_bgr):
-        fix = "uncover and focus the lens, and aim it at leaves in daylight"
+        fix = "uncover and focus the lens, and aim it at leaves in daylight, in colour"
         return Finding("warning", f"{found}, but the picture cannot be judged: {reason}", fix)
     return Finding("ok", found)
 
