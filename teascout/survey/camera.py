@@ -4,10 +4,9 @@ import math
 import re
 from pathlib import Path
 
-from PIL.ExifTags import IFD, Base
-
 from teascout.core.errors import TeascoutError
 from teascout.core.images import open_photo
+from teascout.survey.captures import focal_35mm_of
 from teascout.survey.optics import LEAF_M, TRAINED_LEAF_PX, Optics, rounded_down
 
 
@@ -16,8 +15,7 @@ def camera_optics(photo: Path | None, size: str | None, focal_35mm: float | None
     if photo:
         with open_photo(photo) as image:
             size = size or f"{image.width}x{image.height}"
-            details = image.getexif().get_ifd(IFD.Exif)
-        focal_35mm = focal_35mm or details.get(Base.FocalLengthIn35mmFilm)
+            focal_35mm = focal_35mm or focal_35mm_of(image)
     sides = re.fullmatch(
         r"\s*([1-9]\d{1,4})\s*[xX\N{MULTIPLICATION SIGN}]\s*([1-9]\d{1,4})\s*", size or ""
     )

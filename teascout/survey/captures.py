@@ -42,13 +42,7 @@ class Capture:
 
 def capture_of(image: Image.Image) -> Capture:
     """What a photo says of itself, without decoding it. Damaged metadata says nothing."""
-    if image.format == "PNG" and "exif" not in image.info:
-        return Capture()  # Pillow would decode all of it, to look behind the pixels
-    try:
-        exif = image.getexif()
-        gps, details = exif.get_ifd(IFD.GPSInfo), exif.get_ifd(IFD.Exif)
-    except (OSError, SyntaxError, ValueError, struct.error):
-        return Capture()
+    gps, details = _exif(image, IFD.GPSInfo), _exif(image, IFD.Exif)
     xmp = image.info.get("xmp")  # None or a tuple in some formats, which no drone writes
     dji = dict(_XMP_FIELD.findall(xmp.decode("latin-1") if isinstance(xmp, bytes) else ""))
     pose = _pose(
@@ -56,10 +50,14 @@ def capture_of(image: Image.Image) -> Capture:
         _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), "EW"),
         _number(dji.get("RelativeAltitude")),
         [_number(dji.get(f"Gimbal{angle}Degree")) for angle in ("Yaw", "Pitch", "Roll")],
-        _number(details.get(Base.FocalLengthIn35mmFilm)),
+        focal_35mm_of(image),
     )
     time_s = _seconds(details.get(Base.DateTimeOriginal), details.get(Base.OffsetTimeOriginal))
     return Capture(pose and _ranged(pose, dji), time_s)
+
+
+def focal_35mm_of(image: Image.Image) -> float | None:
+    return _number(_exif(image, IFD.Exif).get(Base.FocalLengthIn35mmFilm))
 
 
 def video_captures(path: Path) -> Callable[[float], Capture]:
@@ -77,6 +75,14 @@ def video_captures(path: Path) -> Callable[[float], Capture]:
         return Capture(cues[index][1].pose if fresh else None, began_s and began_s + offset_s)
 
     return at
+
+
+def _exif(image: Image.Image, directory: IFD) -> Mapping[int, Any]:
+    if image.format == "PNG" and "exif" not in image.info:
+        return {}  # Pillow would decode all of it, to look behind the pixels
+    with suppress(OSError, SyntaxError, ValueError, LookupError, struct.error):
+        return image.getexif().get_ifd(directory)
+    return {}
 
 
 def _read_cues(path: Path) -> list[tuple[float, Capture]]:

@@ -92,8 +92,8 @@ def test_damaged_metadata_never_raises(tmp_path):
         path.write_bytes(damaged)
         try:
             image = Image.open(path)
-        except (OSError, ValueError):  # no photo any more, which `scan` reports
-            continue
+        except (OSError, ValueError, Image.DecompressionBombError):
+            continue  # no photo any more, which `scan` reports
         with image:
             pose = capture_of(image).pose
         assert pose is None or (abs(pose.latitude) < 90 and abs(pose.longitude) <= 180)
