@@ -12,7 +12,7 @@ from teascout.survey.sections import tidy
 
 MAX_BYTES = 10_000_000
 
-_SECTION_HEADINGS = ("section", "sections", "block", "blocks", "field", "fields")
+_SECTION_HEADING = re.compile(r"(section|block|field)(s|\(s\))?[\W_]*(no|number|name|id)?s?\.?")
 _TIME_OF_DAY = re.compile(r"[T ]\d\d?:\d\d.*")
 _PLAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y")
 _DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
@@ -29,8 +29,8 @@ def read_diary(path: Path) -> tuple[Work, ...]:
 
 
 def _sections(row: dict[str, str]) -> tuple[str, ...]:
-    names = re.split("[,;\n]", "\n".join(row.get(heading, "") for heading in _SECTION_HEADINGS))
-    return tuple(name for name in names if name.strip())
+    cells = (cell for heading, cell in row.items() if _SECTION_HEADING.fullmatch(heading))
+    return tuple(name for cell in cells for name in re.split("[,;\n]", cell) if name.strip())
 
 
 def _days(path: Path, texts: dict[int, str]) -> list[date]:

@@ -39,6 +39,12 @@ def test_a_fault_names_its_line(tmp_path, dates):
         read_diary(diary(tmp_path, *dates))
 
 
+@pytest.mark.parametrize("heading", ["Sections", "Section No.", "block_name", "Field #"])
+def test_work_in_one_section_is_not_marked_on_all(tmp_path, heading):
+    (tmp_path / "d.csv").write_text(f"Date,Work,{heading},Field officer\n2026-03-01,oiling,7,Das")
+    assert read_diary(tmp_path / "d.csv")[0].sections == ("7",)
+
+
 def test_the_report_marks_it(cli, tmp_path):
     write(tmp_path, [picture(healthy=1, more={"camera": name}) for name in ("A1", "B3", "C")])
     (tmp_path / "d.csv").write_text(f'date,work,section\n{date.today()},<i>oiling,"A1, B3"\n')
