@@ -1,5 +1,8 @@
 import shutil
 import sqlite3
+import struct
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
 from zipfile import ZipFile
@@ -164,12 +167,26 @@ def test_a_log_from_a_newer_release_is_refused(field, office):
     assert isinstance(error, LogError) and "newer teascout" in str(error)
 
 
-@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_LISTING_BYTES"])
-def test_an_archive_over_a_limit_is_refused_unopened(field, office, stick, monkeypatch, limit):
-    ((path, _),) = pack(field, stick)
-    monkeypatch.setattr(archive, limit, 500)
-    (error,) = added([path], office)
-    assert "over the limit" in str(error) and not office.exists()
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files and Linux's memory cap")
+def test_an_archive_over_a_limit_is_refused_unopened_under_a_memory_cap(office, stick):
+    with ZipFile(stick / "teascout-unpacked.zip", "w") as large:
+        large.writestr("log.sqlite", "x")
+        large.getinfo("log.sqlite").file_size = archive.MAX_UNPACKED_BYTES + 1
+    with (stick / "teascout-listing.zip").open("wb") as long:
+        long.seek(10**9)  # a zip's last record, which says that all before it lists files
+        long.write(struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 0xFFFF, 0xFFFF, 10**9, 0, 0))
+    script = """
+import pathlib, resource, sys
+from teascout.survey.merge import merge
+taken = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (taken + 20 * 10**6,) * 2)
+for _, outcome in merge([pathlib.Path(sys.argv[1])], pathlib.Path(sys.argv[2])):
+    print(outcome)
+"""
+    command = [sys.executable, "-c", script, stick, office]
+    listing, unpacked = subprocess.check_output(command, text=True).splitlines()
+    assert "limit of 32 MB of file names" in listing and "limit of 16 GB unpacked" in unpacked
+    assert not office.exists()
 
 
 def test_a_stick_that_lost_its_first_and_last_archives_is_mended_once(field, stick, monkeypatch):

@@ -110,7 +110,7 @@ def test_csv_opens_rightly_in_a_spreadsheet(log, tmp_path):
     assert last["time"] == "2026-03-03 09:00:00"
 
 
-@pytest.mark.skipif(not shutil.which("ogrinfo"), reason="needs GDAL: run .ci/survey-packages")
+@pytest.mark.skipif(not shutil.which("ogrinfo"), reason="needs GDAL: run .ci/system-packages")
 @pytest.mark.parametrize("name, features", [("geojson", 4), ("kml", 3), ("gpx", 3)])
 def test_gdal_reads_each_map(log, tmp_path, name, features):
     export(log, name, tmp_path / f"a.{name}")

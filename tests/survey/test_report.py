@@ -81,7 +81,7 @@ def test_the_command_writes_one_file_that_needs_no_other(cli, estate, findings, 
     assert [row["share"] for row in rows if row["section"] == "B4"][-1] == ""  # unknown is not 0
 
 
-@pytest.mark.skipif(not shutil.which("ogrinfo"), reason="needs GDAL: run .ci/survey-packages")
+@pytest.mark.skipif(not shutil.which("ogrinfo"), reason="needs GDAL: run .ci/system-packages")
 @pytest.mark.parametrize(
     "name, shown", [("geojson", "Count: 12"), ("kml", "Count: 12"), ("gpx", "1.1 ")]
 )

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from teascout.core.errors import ImageError
+from teascout.core.images import stored_shape
 from teascout.edge.config import Config
 from teascout.edge.files import judge_files
 from teascout.edge.web.pictures import data_url, for_phone
@@ -20,9 +21,13 @@ class Examiner:
         self._active_id: str | None = None
 
     def examine(self, photo: Path, name: str) -> dict[str, Any]:
-        (judged,) = judge_files(self._present_scout(), [photo])
-        if isinstance(judged, ImageError):
-            raise ImageError(str(judged).replace(str(photo), name))
+        try:
+            stored_shape(photo)  # what its header gives away is refused before a model is loaded
+            (judged,) = judge_files(self._present_scout(), [photo])
+            if isinstance(judged, ImageError):
+                raise judged
+        except ImageError as error:
+            raise ImageError(str(error).replace(str(photo), name)) from None
         picture = data_url(for_phone(judged.image_bgr))
         return judged.result.record() | {"source": name, "picture": picture}
 

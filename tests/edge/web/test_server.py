@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 import cv2
 import pytest
@@ -14,6 +15,7 @@ import pytest
 from teascout.edge.config import Config
 from teascout.edge.daemon import page
 from teascout.edge.web.server import MAX_UPLOAD_BYTES
+from tests.cli.test_files import claiming
 from tests.edge.web.units import STILL, eventually, free_port, listens, running
 
 
@@ -30,9 +32,9 @@ def started(*words):
             program.kill()
 
 
-def status_of(port, path, method="GET", **headers):
+def status_of(port, path, method="GET", body=None, **headers):
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
-        connection.request(method, path, headers=headers)
+        connection.request(method, path, body, headers)
         return connection.getresponse().status
 
 
@@ -54,10 +56,31 @@ def test_beside_a_daemon_stalled_phones_hold_up_nothing_and_ctrl_c_is_clean(data
         (feed,) = daemon.feeds
         eventually(lambda then=feed.frames: feed.frames >= then + 3)
         eventually(lambda: status_of(port, "/api/live") == 200)
-        too_long = {"Content-Length": str(MAX_UPLOAD_BYTES + 1)}
-        assert status_of(port, "/api/scan", "POST", **too_long) == 413  # before any of it is sent
         program.send_signal(signal.SIGINT)
         assert (program.wait(120), program.stderr.read()) == (0, "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory cap")
+def test_an_upload_past_a_limit_is_refused_in_less_memory_than_it_would_fill(data_dir):
+    import resource
+
+    megabyte, whole = bytes(10**6), MAX_UPLOAD_BYTES // 10**6
+    with started("serve", "--data-dir", data_dir, "--port", 0) as (program, port, _):
+        assert status_of(port, "/api/scan", "POST", b"no photo") == 400
+        taken_kb = re.search(r"VmData:\s*(\d+)", Path(f"/proc/{program.pid}/status").read_text())
+        cap = 1024 * int(taken_kb[1]) + MAX_UPLOAD_BYTES // 2
+        resource.prlimit(program.pid, resource.RLIMIT_DATA, (cap, cap))
+
+        too_long = {"Content-Length": str(MAX_UPLOAD_BYTES + 1)}
+        assert status_of(port, "/api/scan", "POST", **too_long) == 413  # before any of it is sent
+        unannounced = iter([megabyte] * 10 * whole)
+        with pytest.raises(ConnectionError):
+            status_of(port, "/api/scan", "POST", unannounced)
+        assert len(list(unannounced)) > 8 * whole
+        assert status_of(port, "/api/time", "POST", [megabyte] * (whole - 1)) == 413
+        assert status_of(port, "/api/scan", "POST", [megabyte] * (whole - 1)) == 400
+        assert status_of(port, "/api/scan", "POST", claiming(11_000)) == 400  # 121 MP
+        assert status_of(port, "/api/leaves") == 200
 
 
 def test_any_other_address_needs_the_token_that_the_code_holds(data_dir, cli, tmp_path):
