@@ -12,6 +12,7 @@ from teascout.calibration.search import Mix, Search
 from teascout.calibration.sensitivity import Probe, layers_of, with_float_layers
 from teascout.calibration.thresholds import fitted
 from teascout.core.bundle import REPORT, Bundle
+from teascout.core.class_names import spelt_as
 from teascout.core.dataset import Dataset, LabelledPhoto
 from teascout.core.errors import BackendError, DatasetError
 from teascout.core.progress import say
@@ -99,14 +100,15 @@ def _with_leaves_first(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
 
 
 def _in_order_of(bundle: Bundle, dataset: Dataset) -> Dataset:
-    """Number the classes as the bundle does; labelling tools often sort them."""
+    """Number the classes as the bundle does; labelling tools often sort or respell them."""
     names = bundle.manifest.classes
-    if sorted(dataset.names) != sorted(names):
+    given = [spelt_as(name, names) for name in dataset.names]
+    if sorted(given) != sorted(names):
         raise DatasetError(
             f"{dataset.root} has the classes {', '.join(dataset.names)}, but the bundle has "
             f"{', '.join(names)}; calibrate with photos of the bundle's own classes"
         )
-    index = np.array([names.index(name) for name in dataset.names])
+    index = np.array([names.index(name) for name in given])
     splits = {
         split: [replace(photo, classes=index[photo.classes]) for photo in photos]
         for split, photos in dataset.splits.items()

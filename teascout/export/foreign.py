@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from teascout.core.bundle import CARD, FOREST, PROTOTYPES, STARTER, Bundle
+from teascout.core.class_names import label_key
 from teascout.core.dataset import Dataset
 from teascout.core.errors import BundleError, DatasetError
 from teascout.core.forest import flatten
@@ -29,7 +30,6 @@ from teascout.export.foreign_graphs import (
 )
 from teascout.inference.backends.onnxruntime import open_session
 from teascout.inference.selftest import with_cases
-from teascout.survey.reading import label_key
 
 __all__ = ["Classifier", "Detector", "FeatureExtractor", "bundle_of_networks"]
 

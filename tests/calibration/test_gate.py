@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -80,7 +81,7 @@ def test_the_limits(lost, invented, small, objection):
     assert [text[: len(objection or "")] for text in found] == ([objection] if objection else [])
 
 
-def test_other_classes_are_refused_and_another_order_is_followed(dataset, tmp_path):
+def test_other_classes_are_refused_and_another_order_or_spelling_is_followed(dataset, tmp_path):
     bundle = tiny_bundle(tmp_path)
     other = load_dataset(write_dataset(tmp_path / "other", (*CLASSES, "blight"), photos=1))
     with pytest.raises(
@@ -88,6 +89,7 @@ def test_other_classes_are_refused_and_another_order_is_followed(dataset, tmp_pa
     ):
         calibrated(bundle, other)
     reordered = load_dataset(write_dataset(tmp_path / "reordered", CLASSES[::-1]))
+    reordered = replace(reordered, names=("Rust", "HEALTHY"))
     assert calibrated(bundle, reordered).manifest.thresholds == (
         calibrated(bundle, dataset).manifest.thresholds
     )

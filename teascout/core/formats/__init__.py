@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from teascout.core.class_names import label_key
 from teascout.core.dataset import SPLITS, Dataset
 from teascout.core.errors import DatasetError
 from teascout.core.formats.coco import read_coco
@@ -21,12 +22,12 @@ from teascout.core.images import PHOTO_SUFFIXES, find_files
 from teascout.core.listing import files_under
 from teascout.core.results import UNCERTAIN
 from teascout.core.scenes import with_scenes_and_val
-from teascout.core.text import folded, read_table
+from teascout.core.text import read_table
 
 _LABEL_SUFFIXES = frozenset({".json", ".xml", ".txt", ".names", ".labels"})
 _ARCHIVE_SUFFIXES = frozenset({".zip", ".7z", ".rar", ".tar", ".gz", ".tgz"})
 # Tools declare these, but they name no kind of leaf.
-_NO_CLASS = frozenset({UNCERTAIN, "background", "_background_", "__background__"})
+_NO_CLASS = frozenset({UNCERTAIN, "background"})
 
 
 def load_dataset(path: Path) -> Dataset:
@@ -110,7 +111,7 @@ def _with_sound_names(dataset: Dataset) -> Dataset:
     users = {label: photo.path for photo in reversed(photos) for label in photo.classes.tolist()}
     kept: dict[str, int] = {}
     for index, name in enumerate(names):
-        key = folded(name)
+        key = label_key(name)
         if key in _NO_CLASS and index not in users:
             continue
         example = f", as in {users[index]}" if index in users else ""

@@ -65,7 +65,7 @@ def stated_size(width: str | float | None, height: str | float | None) -> Size |
 
 
 def class_name(written: object) -> str:
-    return unicodedata.normalize("NFC", "" if written is None else str(written).strip())
+    return unicodedata.normalize("NFC", "" if written is None else " ".join(str(written).split()))
 
 
 def dataset_of(root: Path, declared: Iterable[str], sheets: Sequence[Sheet]) -> Dataset:

@@ -129,11 +129,12 @@ def as_stored(stem):
     [
         lambda stem: voc(stem, "renamed.jpg"),
         lambda stem: voc(stem, "", size=(0, "")),
+        lambda stem: voc(stem, "").replace("leaf rust", "leaf\u00a0 rust"),
         lambda stem: voc(stem, "", size=(240, 400), box=lambda *box: np.multiply(box, 4)),
         lambda stem: voc(stem, "", size=exports.stored_size(stem)),
         lambda stem: voc(stem, "", size=exports.stored_size(stem), box=as_stored(stem)),
     ],
-    ids=["renamed", "no size", "resized", "stored size only", "blind to EXIF"],
+    ids=["renamed", "no size", "odd spaces", "resized", "stored size only", "blind to EXIF"],
 )
 def test_boxes_lie_on_the_upright_photo_whatever_size_is_stated(tmp_path, label):
     write(tmp_path, JPEGS | {f"{stem}.xml": label(stem) for stem in stems()})

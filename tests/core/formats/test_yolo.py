@@ -103,6 +103,7 @@ def test_a_bad_label_is_named_by_file_and_line(tmp_path, line, cause):
         ("train: gone\nnames: [a]", "not at gone"),
         ("train: train\nval: valid/train/../images\nnames: [a, b]", "val photos are not at"),
         (PLAIN.replace("healthy", "Rust"), "`Rust` and `rust` are one class"),
+        (PLAIN.replace("healthy, rust", "red spider, red_spider"), "are one class"),
         (PLAIN.replace("rust", "uncertain"), r"an answer.*a\.jpg"),
         (PLAIN + "nc: 3", "counts 3 classes"),
     ],
