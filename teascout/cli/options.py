@@ -8,9 +8,22 @@ import typer
 BackendName = Literal["tensorrt", "openvino", "onnxruntime"]
 PrecisionName = Literal["int8", "fp16", "fp32"]
 
+
+def bundle_path(path: Path | None) -> Path | None:
+    """`starter` names the bundle inside the package, unless a file here has that name."""
+    if path != Path("starter") or path.exists():
+        return path
+    from teascout.core.bundle import STARTER
+
+    return STARTER
+
+
 Model = Annotated[
     Path | None,
-    typer.Option(help="A bundle. Default: the data directory's active one, else the starter."),
+    typer.Option(
+        callback=bundle_path,
+        help="A bundle, or 'starter'. Default: the data directory's active one, else the starter.",
+    ),
 ]
 Backend = Annotated[BackendName | None, typer.Option(help="Default: the fastest that works here.")]
 Precision = Annotated[

@@ -108,6 +108,13 @@ def test_a_tilde_that_the_shell_left_means_home(call, tmp_path):
         assert f"{tmp_path}/home/field holds no log" in call("log", *words)[2]
 
 
+def test_the_starter_has_a_name_that_a_users_own_folder_outranks(call):
+    camera = ["camera", "--size", "640x480", "--focal", "24"]
+    assert call(*camera, "--model", "starter") == call(*camera)
+    Path("starter").mkdir()
+    assert "starter has no manifest.json" in call(*camera, "--model", "starter")[2]
+
+
 def test_ctrl_c_is_quiet_even_when_a_library_turns_it_into_an_error(call, monkeypatch):
     def loading(*_):
         try:
