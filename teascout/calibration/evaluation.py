@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from teascout.calibration.observe import Observation, observe, with_thresholds
+from teascout.core.class_names import spelt_as
 from teascout.core.dataset import Dataset, LabelledPhoto
 from teascout.core.errors import DatasetError
 from teascout.core.leaf_score import Outcome, leaf_score
@@ -16,7 +17,6 @@ from teascout.core.progress import say
 from teascout.core.results import UNCERTAIN
 from teascout.inference.scout import Scout
 from teascout.survey.formats import printable
-from teascout.survey.reading import spelt_as
 
 CURVE_MIN_SCORE = 0.02
 RESAMPLES = 1000

@@ -15,6 +15,7 @@ from teascout.survey.reading import (
     ALL_TIME,
     NoSuchLeaf,
     Period,
+    check_labels,
     known_labels,
     leaf_place,
     leaf_record,
@@ -100,6 +101,7 @@ def newest(
 ) -> Iterator[tuple]:
     """Frame key, number and `columns` of each chosen leaf `l` that meets an SQL condition."""
     if chosen.label is not None:
+        check_labels(db, [chosen.label])
         condition += f" AND coalesce({CORRECTED}, l.label) = :label"
     if chosen.reviewed:
         condition += f" AND {CORRECTED} NOT NULL"

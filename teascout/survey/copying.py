@@ -8,8 +8,9 @@ from operator import itemgetter
 import numpy as np
 
 from teascout.core.boxes import ious
+from teascout.core.class_names import spelt_as
 from teascout.core.leaf_score import MIN_IOU
-from teascout.survey.reading import known_labels, spelt_as
+from teascout.survey.reading import known_labels
 from teascout.survey.schema import CORRECT_TIMES, Row
 from teascout.survey.store import add_model, insert
 

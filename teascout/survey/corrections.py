@@ -8,18 +8,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import get_args
 
+from teascout.core.class_names import label_key, spelt_as
 from teascout.core.errors import LogError, TeascoutError
 from teascout.core.results import UNCERTAIN, Doubt
 from teascout.survey.formats import printable
 from teascout.survey.identity import device_id
-from teascout.survey.reading import (
-    known_labels,
-    label_key,
-    leaf_place,
-    leaf_record,
-    open_log,
-    spelt_as,
-)
+from teascout.survey.reading import known_labels, leaf_place, leaf_record, open_log
 from teascout.survey.schema import NOT_A_LEAF, Row, holding
 from teascout.survey.sections import tidy
 from teascout.survey.store import check_writable, connect, insert, refusal

@@ -10,13 +10,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import yaml
 
+from teascout.core.class_names import label_key
 from teascout.core.errors import DatasetError, ImageError
 from teascout.core.images import encode_jpeg, read_bgr
 from teascout.core.progress import track
 from teascout.core.results import Result
 from teascout.survey.formats import printable
 from teascout.survey.lessons import Lesson, painted_out, unsettled, windows
-from teascout.survey.reading import label_key, open_log
+from teascout.survey.reading import open_log
 from teascout.survey.reviewed import (
     SHARES,
     Reviewed,
@@ -78,9 +79,9 @@ def write_dataset(data_dir: Path, folder: Path, judge: Judge | None) -> Written:
     splits, names = splits_of(frames, scenes), _class_names(latest, frames)
     lost = sum(len(f.corrected) for f in reviewed) - sum(len(f.corrected) for f in frames)
     written = Written(list(names.values()), lost, scenes=len(splits))
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder.parent) as work:
-        root, listing = Path(work, "data"), [("image", "scene")]
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=folder) as work:  # so that Ctrl-C leaves it empty
+        root, listing = Path(work), [("image", "scene")]
         for frame, scene in track(zip(frames, scenes, strict=True), "writing", len(frames)):
             for number, lesson in enumerate(windows(_lesson(frame, judge, written))):
                 name = f"{splits[scene]}/{frame.row['run']}-{frame.row['sequence']}-{number}"
@@ -95,7 +96,8 @@ def write_dataset(data_dir: Path, folder: Path, judge: Judge | None) -> Written:
         config = {"path": "./", **places, "names": dict(enumerate(written.names))}
         yaml_bytes = yaml.safe_dump(config, sort_keys=False, allow_unicode=True, encoding="utf-8")
         (root / "data.yaml").write_bytes(yaml_bytes)
-        root.replace(folder)
+        for part in list(root.iterdir()):
+            part.rename(folder / part.name)
     return written
 
 

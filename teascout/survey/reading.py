@@ -93,7 +93,7 @@ def leaf_rows(
     columns: Sequence[str] = tuple(_FIELDS),
 ) -> Iterator[Row]:
     """Flat rows of `LEAF_COLUMNS`, in the order of logging, which no clock can upset."""
-    _check_labels(db, labels)
+    check_labels(db, labels)
     db.execute("DROP TABLE IF EXISTS temp.chosen")
     db.execute(
         "CREATE TEMP TABLE chosen AS"
@@ -195,18 +195,7 @@ def known_labels(db: sqlite3.Connection) -> list[str]:
     return list(dict.fromkeys([*model_classes(db), *named]))
 
 
-def label_key(label: str) -> str:
-    """What `Red spider` and `red_spider` have in common."""
-    return re.sub(r"[\s_-]+", "", label).casefold()
-
-
-def spelt_as(label: str, known: Iterable[str]) -> str:
-    """A phone's keyboard adds capitals and spaces, which must not split one class in two."""
-    alike = [name for name in known if label_key(name) == label_key(label)]
-    return label if label in alike or not alike else alike[0]
-
-
-def _check_labels(db: sqlite3.Connection, labels: Sequence[str]) -> None:
+def check_labels(db: sqlite3.Connection, labels: Sequence[str]) -> None:
     """A misspelt label would find nothing, and read as a clean estate."""
     known = [*sorted({UNCERTAIN, *known_labels(db)}), NOT_A_LEAF] if labels else []
     for label in labels:

@@ -35,7 +35,7 @@ def log(tmp_path_factory):
         (Filter(label="red_spider"), 12),
         (Filter(label="healthy"), 23),
         (Filter(label="blight"), 1),
-        (Filter(label="' OR 1 --"), 0),
+        (Filter(camera="' OR 1 --"), 0),
         (Filter(reviewed=True), 2),
         (Filter(Period(NOW_S - 2 * DAY_S, NOW_S)), 18),
         (Filter(camera="gate", label="red_spider"), 4),

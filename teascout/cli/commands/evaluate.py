@@ -13,7 +13,10 @@ def command(
         typer.Option(help="The photos to judge. Default: test if there is one, else val."),
     ] = None,
     against: Annotated[
-        Path | None, typer.Option(help="A second bundle to compare with, or 'starter'.")
+        Path | None,
+        typer.Option(
+            callback=options.bundle_path, help="A second bundle to compare with, or 'starter'."
+        ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write charts and mistakes here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -61,8 +64,7 @@ def command(
     from teascout.inference.scout import Scout
 
     name, photos = held_out(dataset, split)
-    paths = [model or STARTER, *([against] if against else [])]
-    bundles = [Bundle.open(STARTER if path == Path("starter") else path) for path in paths]
+    bundles = [Bundle.open(path) for path in (model or STARTER, against) if path]
     evaluation, *others = (
         evaluate(Scout(bundle, backend, precision, lanes=None), photos, dataset.names)
         for bundle in bundles

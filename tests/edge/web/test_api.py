@@ -62,7 +62,12 @@ def test_leaves_by_label_time_camera_and_section(data_dir, tmp_path):
 
 @pytest.mark.parametrize(
     ("query", "words"),
-    [("lable=x", "lable"), ("since=3/4/2026", "since"), ("limit=9999", "limit")],
+    [
+        ("lable=x", "lable"),
+        ("label=red-spidre", "red_spider"),
+        ("since=3/4/2026", "since"),
+        ("limit=9999", "limit"),
+    ],
 )
 def test_a_slip_in_a_query_is_named(client, query, words):
     reply = client.get(f"/api/leaves?{query}")
