@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,6 +117,15 @@ def test_nothing_is_overwritten_and_losses_are_told(tmp_path):
         write_dataset(log, tmp_path / "data", None)
 
 
+def test_an_empty_folder_that_is_in_use_takes_it(tmp_path, monkeypatch):
+    log = write(tmp_path / "log", [shot(0, "red_spider")])
+    correct(log, ids(log)[0], "red_spider")
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    write_dataset(log, Path(), None)
+    assert sorted(map(str, Path().iterdir())) == ["data.yaml", "images", "labels", "scenes.csv"]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_windows_hold_every_small_leaf_whole_and_on_its_pixels(seed):
     rng, image = np.random.default_rng(seed), np.zeros((3000, 4000, 3), np.uint8)
@@ -148,4 +158,5 @@ def test_from_the_camera_loop_to_a_comparison_of_bundles(cli, starter, tmp_path)
     figures = json.loads(done.stdout)
     assert figures["leaves"] == 1 + len(others) and figures["found"] > 0.5
     assert figures["by_class"]["blight"]["known"] is False
+    assert "cannot name blight; it knows healthy" in done.stderr
     assert figures["comparison"]["shared"]["f1_gain"] == 0
