@@ -23,6 +23,7 @@ CONFIDENCES = (0.5, 0.55, 0.6, 0.65, 0.7)
 FIRST_DETECTOR_WEIGHTS = (1.0, 0.5, 2.0)
 LEAF_SIZES_PX = (32, 48, 64, 96, 128)
 FAMILIAR_SHARE = 0.97  # of rightly named leaves stay under the novelty limit
+READABLE_SHARE = 0.95  # of its best accuracy, the forest keeps at the smallest leaf allowed
 CLEAR_GAIN = 0.01  # a validation set is small: a lesser gain is noise, and the default stays
 
 
@@ -39,7 +40,9 @@ def fitted(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, dict[i
     bundle = with_thresholds(bundle, min_confidence=confidences[-1])
 
     by_size = _accuracy_by_leaf_size(scout, seen)
-    enough = [size for size, right in by_size.items() if right >= 0.9 * max(by_size.values())]
+    enough = [
+        size for size, right in by_size.items() if right >= READABLE_SHARE * max(by_size.values())
+    ]
     bundle = with_thresholds(bundle, min_leaf_px=enough[0])
     return bundle.with_manifest(false_alarm_rate=_false_alarm_rate(seen, bundle.manifest)), by_size
 

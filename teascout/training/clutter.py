@@ -26,6 +26,13 @@ def draw_clutter(rng: np.random.Generator) -> np.ndarray:
     return pixels.clip(0, 255).astype(np.uint8)
 
 
+def draw_sheet(rng: np.random.Generator, side: int) -> np.ndarray:
+    """Paper or a table top, unevenly lit."""
+    colour = rng.uniform(110, 250) * np.exp(rng.normal(0, rng.choice([0.04, 0.25]), 3))
+    light = 1 + rng.uniform(0, 0.2) * smooth_noise(rng, side, side, side * rng.uniform(0.4, 1))
+    return (colour * light[..., None]).clip(0, 255).astype(np.uint8)
+
+
 def _texture(rng: np.random.Generator, side: int) -> np.ndarray:
     colour = rng.uniform(0, 255, 3) if rng.random() < 0.12 else rng.choice(_NATURAL_BGR)
     grains = np.array([1.5, 3, 7, 16, 40])

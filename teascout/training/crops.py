@@ -10,11 +10,12 @@ from teascout.core.leaf_art import Sprite, moved, paste, placement
 from teascout.core.preprocess import crop, leaf_crops, resize
 from teascout.training.augment import evened_chances, glinting, refocused, relit
 from teascout.training.blemishes import blemished
-from teascout.training.examples import DOUBTFUL, UNBOXED, Example
-from teascout.training.lesions import Grafter
+from teascout.training.examples import Example
+from teascout.training.lesions import Grafter, mask_of
 from teascout.training.presets import ClassifierRecipe
 
 MIN_UNBOXED_PX = 70
+MIN_DETAIL = 0.019  # a blur must not be taught as healthy
 # Shares of the crops drawn; the rest are leaves as they were photographed.
 BACKGROUND_SHARE, BLEMISHED_SHARE, GRAFTED_SHARE = 0.08, 0.13, 0.22
 MODEL_LABELLED_SHARE = 0.36  # of that rest
@@ -44,7 +45,8 @@ def patches_of(examples: list[Example], healthy: int | None, side_px: int) -> li
         image = example.image_bgr()
         for leaf in example.leaves:
             length = longest_sides(leaf.box_xyxy)
-            label = healthy if leaf.label == UNBOXED and length >= MIN_UNBOXED_PX else leaf.label
+            presumed = leaf.label < 0
+            label = healthy if presumed and length >= MIN_UNBOXED_PX else leaf.label
             if label is None or label < 0:
                 continue
             centre = (leaf.box_xyxy[:2] + leaf.box_xyxy[2:]) / 2
@@ -54,9 +56,20 @@ def patches_of(examples: list[Example], healthy: int | None, side_px: int) -> li
             kept = np.maximum(size * min(1, 1.6 * side_px / length), 1).astype(int)
             hull, outline = ((xy - corner) * kept / size for xy in (leaf.hull_xy, leaf.outline_xy))
             pixels = resize(around, *kept).copy()
-            traced = outline if leaf.traced else None
-            patches.append(Patch(pixels, hull, traced, label, leaf.label == UNBOXED, example.scene))
+            if presumed and _detail(Sprite(pixels, outline), side_px) < MIN_DETAIL:
+                continue
+            traced = outline if leaf.traced or presumed else None
+            patches.append(Patch(pixels, hull, traced, label, presumed, example.scene))
     return patches
+
+
+def _detail(leaf: Sprite, side_px: int) -> float:
+    """How much texture shows inside the outline, at the classifier's scale."""
+    scale = side_px / longest_sides(enclosing(leaf.outline_xy))
+    size = np.maximum(np.array(leaf.pixels_bgr.shape[1::-1]) * scale, 8).astype(int)
+    grey = resize(cv2.cvtColor(leaf.pixels_bgr, cv2.COLOR_BGR2GRAY), *size).astype(np.float32)
+    inside = cv2.erode(resize(mask_of(leaf), *size), np.ones((7, 7), np.uint8))
+    return cv2.mean(np.abs(cv2.Laplacian(grey, -1)), inside)[0] / (cv2.mean(grey, inside)[0] + 40)
 
 
 class Crops:
@@ -136,8 +149,7 @@ class Crops:
         view = cv2.warpAffine(pixels, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
         if not strong:
             return view
-        if not patch.model_labelled and rng.random() < 0.3:
-            # Boxed leaves are the large, sharp ones; softness must not come to mean health.
+        if rng.random() < 0.25:  # as a small leaf would be
             small = int(side * rng.uniform(0.35, 0.8))
             view = cv2.resize(resize(view, small, small), (side, side))
         if rng.random() < 0.3:
@@ -152,7 +164,7 @@ class Crops:
             extent = size * rng.uniform(0.15, 0.6, 2)
             corner = rng.uniform(0, size - extent)
             box = np.r_[corner, corner + extent][None]
-            leaves = [leaf.box_xyxy for leaf in example.leaves if leaf.label != DOUBTFUL]
+            leaves = [leaf.box_xyxy for leaf in example.leaves]
             if intersections(box, np.reshape(leaves, (-1, 4))).sum() < 0.1 * extent.prod():
                 return relit(leaf_crops(example.image_bgr(), box, self._recipe.size_px)[0], rng)
         return None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -78,7 +79,11 @@ def fit(
     remaining = range(rates.last_epoch, total)
     workers = 0 if device == "cpu" else max(1, cores() - 2)
     batches = DataLoader(
-        _Batches(task, schedule.batch, recipe.seed), None, sampler=remaining, num_workers=workers
+        _Batches(task, schedule.batch, recipe.seed),
+        batch_size=None,
+        sampler=remaining,
+        num_workers=workers,
+        worker_init_fn=_use_one_thread,
     )
     losses, saved_at, forward = [], time.monotonic(), None
     for step, (inputs, targets) in enumerate(
@@ -112,6 +117,10 @@ def fit(
             losses.clear()
     network.load_state_dict(average.module.state_dict())
     network.eval()
+
+
+def _use_one_thread(_: int) -> None:
+    cv2.setNumThreads(0)
 
 
 def _taught(

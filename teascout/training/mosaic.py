@@ -7,6 +7,8 @@ from teascout.core.boxes import areas, enclosing
 from teascout.core.leaf_art import Sprite, moved, paste, placement
 from teascout.core.preprocess import PAD_GREY, resize
 from teascout.training.augment import evened_chances, refocused, relit
+from teascout.training.blemishes import blemished
+from teascout.training.clutter import draw_sheet
 from teascout.training.examples import DOUBTFUL, UNBOXED, Example, cut_out
 from teascout.training.lesions import Grafter
 from teascout.training.presets import DetectorRecipe
@@ -14,7 +16,8 @@ from teascout.training.presets import DetectorRecipe
 MIN_SIDE_PX = 5
 MIN_VISIBLE = 0.55
 MAX_CUTOUTS = 4000
-GRAFTED_SHARE = 0.5  # of the unboxed leaves that are pasted
+GRAFTED_SHARE, BLEMISHED_SHARE = 0.45, 0.2  # of the unboxed leaves that are pasted
+PICKED_SHARE = 0.04  # of the pictures: one leaf on a sheet of paper
 
 _Placed = tuple[np.ndarray, int]  # an outline on the canvas, and its label
 
@@ -54,6 +57,11 @@ class Mosaics:
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A picture, and its leaves as rows of x1, y1, x2, y2, label."""
         side = self.side_px
+        whole = np.array([0, 0, side, side])
+        if self._cutouts and rng.random() < PICKED_SHARE:
+            canvas = draw_sheet(rng, side)
+            leaf = self._paste(canvas, rng, side * rng.uniform(0.35, 1.1), spread=0.12)
+            return refocused(canvas, rng, 1.2), _visible_boxes([(*leaf, whole)], 0, side)
         canvas = np.empty((side, side, 3), np.uint8)
         cuts = 0
         if rng.random() < self._recipe.mosaic_share:
@@ -67,8 +75,8 @@ class Mosaics:
         under_pastes = len(placed)
         if self._cutouts and rng.random() < 0.6:
             count = rng.integers(1, self._recipe.pasted_leaves * (cuts + 1) + 1)
-            whole = np.array([0, 0, side, side])
-            placed += [(*self._paste(canvas, rng, cuts), whole) for _ in range(count)]
+            shares = np.exp(rng.uniform(np.log(0.2), np.log(0.7), count)) / (1 + 0.6 * cuts)
+            placed += [(*self._paste(canvas, rng, side * s, spread=0.45), whole) for s in shares]
         return refocused(canvas, rng, 0.9), _visible_boxes(placed, under_pastes, side)
 
     def _fill(
@@ -98,17 +106,22 @@ class Mosaics:
         )
         return [(moved(leaf.hull_xy, matrix) + cell[:2], leaf.label) for leaf in example.leaves]
 
-    def _paste(self, canvas: np.ndarray, rng: np.random.Generator, cuts: int) -> _Placed:
+    def _paste(
+        self, canvas: np.ndarray, rng: np.random.Generator, length: float, spread: float
+    ) -> _Placed:
+        """A cut-out leaf, its centre within `spread` of a side from the canvas's."""
         sprite, label = self._cutouts[rng.choice(len(self._cutouts), p=self._cutout_chances)]
         size = np.array(sprite.pixels_bgr.shape[1::-1])
-        length = self.side_px * np.exp(rng.uniform(np.log(0.2), np.log(0.7))) / (1 + 0.6 * cuts)
         scale = min(length / size.max(), 1.3) * np.exp(rng.uniform(-0.15, 0.15, 2))
         small = np.maximum((size * scale).astype(int), 2)
         pixels, outline = resize(sprite.pixels_bgr, *small), sprite.outline_xy * (small / size)
-        if label == UNBOXED and small.max() > 40 and rng.random() < GRAFTED_SHARE:
+        choice = rng.random() if label == UNBOXED and small.max() > 40 else 1
+        if choice < GRAFTED_SHARE:
             pixels, label = self._grafter(Sprite(pixels, outline), rng) or (pixels, label)
+        elif choice < GRAFTED_SHARE + BLEMISHED_SHARE:  # still a leaf, and of no known class
+            pixels = blemished(Sprite(pixels, outline), rng)
         sprite = Sprite(relit(pixels, rng, 0.8), outline)
-        target = rng.uniform(0.05, 0.95, 2) * self.side_px
+        target = (0.5 + rng.uniform(-spread, spread, 2)) * self.side_px
         matrix = placement(small / 2, target, rng.uniform(0, 2 * np.pi), [rng.choice([-1, 1]), 1])
         outline = paste(canvas, sprite, matrix)
         return target + (outline - target) * 1.04, label  # people box a little loosely

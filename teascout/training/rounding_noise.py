@@ -20,8 +20,11 @@ def rounding(network: nn.Module) -> Iterator[None]:
 
 
 def _rounded(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """Up or down by chance. Plain rounding would silence faint channels, and a batch norm that
+    had only seen them silent would blow them up once the network runs unrounded.
+    """
     (x,) = inputs
     with torch.no_grad():  # the gradient passes as if nothing were rounded
-        step = x.abs().amax().clamp(min=1e-4) / LEVELS
-        error = (x / step).round_().mul_(step).sub_(x)
+        step = torch.maximum(x.amax(), -x.amin()).clamp(min=1e-4) / LEVELS
+        error = (x / step).add_(torch.rand_like(x[:, :, :1, :1])).floor_().mul_(step).sub_(x)
     return x + error

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from teascout.core.class_names import label_key
 from teascout.core.errors import TeascoutError
 from teascout.core.results import HEALTHY
 from teascout.training.loop import load_trained
@@ -29,7 +30,7 @@ class Plan(BaseModel):
 
     @property
     def healthy(self) -> int | None:
-        folded = [name.casefold() for name in self.classes]
+        folded = [label_key(name) for name in self.classes]
         return folded.index(HEALTHY) if HEALTHY in folded else None
 
     def detectors(self, pretrained: bool = False) -> Detectors:

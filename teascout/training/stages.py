@@ -1,14 +1,18 @@
 """The stages of training, in order."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from teascout.core.bundle import Bundle
+from teascout.core.class_names import spelt_as
 from teascout.core.dataset import Dataset, LabelledPhoto
 from teascout.core.errors import DatasetError, TeascoutError
 from teascout.core.files import cache_dir, write_atomically
 from teascout.core.progress import say, track
 from teascout.core.prototypes import Prototypes
+from teascout.core.results import HEALTHY
 from teascout.core.scenes import leaks
 from teascout.training.classifier import draw_crops, train_classifier, train_forest
 from teascout.training.crops import Crops
@@ -47,6 +51,9 @@ def train(
     device = checked_device(device)
     if not (dataset.boxed or start):
         raise DatasetError(f"{dataset.root} has no boxes, so it needs --from a bundle's detectors")
+    if start:
+        names = tuple(spelt_as(name, start.manifest.classes) for name in dataset.names)
+        dataset = replace(dataset, names=names)
     photos = thinned(dataset.split("train"), recipe.photos_a_scene)
     plan = plan_of(dataset, photos, recipe).model_copy(update={"start": start and start.id})
     if run.plan_file.exists() and run.plan().model_copy(update={"credit": ""}) != plan:
@@ -54,12 +61,7 @@ def train(
             f"{run.folder} holds a run with other data or settings; "
             "repeat those to resume it, or choose another --out"
         )
-    if crossing := leaks(dataset):
-        first, second = crossing[0]
-        say(
-            f"warning: {len(crossing)} pairs of near-duplicates cross the split, such as "
-            f"{first.path} and {second.path}; figures on it will be too good"
-        )
+    _warn(dataset, plan)
     credited = plan.model_copy(update={"credit": credit})
     write_atomically(run.plan_file, credited.model_dump_json(indent=1).encode())
 
@@ -88,6 +90,17 @@ def train(
     _, forest, prototypes = train_naming(plan, examples, simulated, val, run, start, device)
     write_atomically(run.prototypes_file, prototypes.to_bytes())
     write_atomically(run.forest_file, forest.flat().to_bytes())
+
+
+def _warn(dataset: Dataset, plan: Plan) -> None:
+    if crossing := leaks(dataset):
+        first, second = crossing[0]
+        say(
+            f"warning: {len(crossing)} photo(s) have near-duplicates across the split, such as "
+            f"{first.path} and {second.path}; figures on it will be too good"
+        )
+    if plan.healthy is None:
+        say(f"warning: no class is named {HEALTHY}, so every named leaf will count as sick")
 
 
 def train_naming(

@@ -129,6 +129,15 @@ def test_fine_tuning_keeps_a_class_that_the_new_photos_lack(tmp_path, drawn_data
     assert (named[labels != lacking] == lacking).mean() < 0.2
 
 
+def test_rounding_keeps_a_faint_channel_on_average():
+    torch.manual_seed(0)
+    network, x = torch.nn.Conv2d(4, 1, 1, bias=False), torch.ones(4000, 4, 1, 1)
+    network.weight.data = torch.tensor([1.0, 0, 0, 0]).view(1, 4, 1, 1)
+    x[:, 0] = 0.002  # a quarter of a step
+    with rounding(network):
+        assert network(x).mean().item() == pytest.approx(0.002, rel=0.1)
+
+
 def test_rounding_disturbs_a_network_only_meanwhile():
     network, x = torch.nn.Conv2d(8, 8, 1), torch.randn(2, 8, 5, 5)
     exact = network(x)

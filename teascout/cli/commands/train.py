@@ -13,16 +13,18 @@ def command(
         Literal["field", "paper"] | None, typer.Option(help="Default: field.")
     ] = None,
     start: Annotated[
-        str | None,
+        Path | None,
         typer.Option(
-            "--from", help="Fine-tune a bundle: a path, or starter."
+            "--from", callback=options.bundle_path, help="Fine-tune a bundle: a path, or starter."
         ),
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="For the detectors.")] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", help="Change the recipe: detector.width=s.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Fixes the pictures drawn and the first weights.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Fixes the pictures drawn and the first weights.")
+    ] = 0,
     device: Annotated[
         Literal["cpu", "cuda"] | None, typer.Option(help="Default: the best.")
     ] = None,
@@ -43,8 +45,8 @@ def command(
         raise typer.BadParameter("--from brings its own recipe; leave out --preset")
     dataset = load_dataset(data)
     if not (dataset.boxed or start or preset):
-        start = "starter"  # whose detectors the bundle will need
-    bundle = Bundle.open(STARTER if start == "starter" else Path(start)) if start else None
+        start = STARTER  # whose detectors the bundle will need
+    bundle = Bundle.open(start) if start else None
     changes = [f"seed={seed}", *([f"detector.schedule.epochs={epochs}"] if epochs else [])]
     recipe = recipe_of(bundle) if bundle else PRESETS[preset or "field"]
     train(dataset, Run(out), adjusted(recipe, changes + (settings or [])), bundle, device, credit)
