@@ -167,6 +167,9 @@ def _parsed(content: bytes, file: Path) -> Manifest:
         return Manifest.model_validate(fields)
     except ValidationError as error:
         raise BundleError(f"{file}: {explained(error)}") from error
+    except json.JSONDecodeError as error:
+        cause = f"not valid JSON ({error.msg}); mend it, or copy the bundle again"
+        raise BundleError(f"{file}, line {error.lineno}: {cause}") from error
     except (ValueError, KeyError, TypeError) as error:
         raise BundleError(f"{file} is damaged; copy the bundle again") from error
 

@@ -25,7 +25,7 @@ MAX_BYTES = 1_000_000_000  # that many pixels, uncompressed, in four 16-bit chan
 # Content decides, since photos get renamed. Pillow's other decoders never see a file.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
 # What Pillow and its plugins raise for damaged content.
-_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
+_DAMAGE = (OSError, SyntaxError, ValueError, IndexError, EOFError, RuntimeError, struct.error)
 _ORIENTATION = 0x0112
 _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 _JPEG_SHRINKS = {8: cv2.IMREAD_REDUCED_COLOR_8, 1: cv2.IMREAD_COLOR}

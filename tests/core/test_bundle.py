@@ -69,6 +69,12 @@ def test_a_bad_manifest_is_refused_by_its_cause(folder, changes, message):
         Bundle.open(folder)
 
 
+def test_a_slip_in_an_edited_manifest_is_named_by_its_line(folder):
+    (folder / MANIFEST).write_text('{"format": 1,\n"name": tiny}')
+    with pytest.raises(BundleError, match=r"manifest\.json, line 2: not valid JSON"):
+        Bundle.open(folder)
+
+
 def test_a_changed_or_missing_file_is_named(folder):
     (folder / FOREST).write_bytes(b"")
     with pytest.raises(BundleError, match=r"forest\.npz is damaged"):

@@ -115,6 +115,13 @@ def test_any_damage_gives_pixels_or_an_image_error(tmp_path, kind):
     check()
 
 
+def test_an_orientation_of_any_wrong_type_does_not_cost_the_photo(tmp_path):
+    content = bytearray(turned(NOISE, 6, "JPEG"))
+    tag = content.index(b"\x01\x12")
+    for content[tag + 3], content[tag + 7] in np.ndindex(14, 3):  # its type, and its count
+        assert read(tmp_path, content).shape == (64, 64, 3)
+
+
 def test_other_files_are_named(tmp_path):
     eps, floats = saved(NOISE, "EPS"), saved(Image.new("F", (8, 8), 0.5), "TIFF")
     write(tmp_path, {"eps.jpg": eps, "floats.tif": floats})
