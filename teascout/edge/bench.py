@@ -34,6 +34,7 @@ from teascout.survey.reading import leaf_records
 STAGES = ("frame", "parallel", "serial", "boxes", "features", "forest", "log")
 
 _REFERENCE: tuple[str, Precision] = ("onnxruntime", "fp32")
+_ENOUGH_RESULTS = 100  # with fewer, two or three changed leaves are over the limit
 _MAX_PICTURE_BYTES = 512 << 20  # they are held decoded, on a device with as little as 4 GB
 
 
@@ -137,14 +138,15 @@ def _trial(scout: Scout, images: Sequence[np.ndarray], reference: Sequence[Evide
     seconds = stages_s | {"frame": statistics.median(frames_s), "serial": serial_s["serial"]}
     seconds["log"] = log_s / len(images)
     agreement = compare(reference, evidence, scout.bundle.manifest)
+    changed = f"over {MAX_CHANGED:.0%} of confident results differ from {'/'.join(_REFERENCE)}"
+    if agreement.confident < _ENOUGH_RESULTS:
+        changed += ", but so few can by chance; try more photos"
     problems = {
         "the detectors answer differently in parallel and in series": not all(
             map(_same_leaves, evidence, serial_evidence)
         ),
         "the log does not hold the leaves that were written to it": not faithful,
-        f"over {MAX_CHANGED:.0%} of confident results differ from {'/'.join(_REFERENCE)}": (
-            agreement.share > MAX_CHANGED
-        ),
+        changed: agreement.share > MAX_CHANGED,
         "these pictures give no confident leaf to compare; use photos of your own": (
             not agreement.confident
         ),

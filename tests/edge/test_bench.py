@@ -1,10 +1,12 @@
 import json
+from collections import Counter
 
 import pytest
 
 from teascout.core.images import encode_jpeg
 from teascout.edge import bench
 from teascout.inference import selftest
+from teascout.inference.agreement import Agreement
 from teascout.inference.backends.tensorrt_runner import TensorRtRunner
 from tests.inference.backends.fixtures import gpu, int8_fails_to_build  # noqa: F401
 
@@ -41,6 +43,12 @@ def test_wrong_answers_fail(starter, images, monkeypatch, blind_when, problem):
     monkeypatch.setattr(TensorRtRunner, "detect", faulty)
     monkeypatch.setattr(selftest, "check", lambda *_: None)  # as if the fault began after it
     assert problem in on_tensorrt(starter, images).problem
+
+
+def test_one_changed_leaf_among_few_fails_and_asks_for_more_photos(starter, images, monkeypatch):
+    monkeypatch.setattr(bench, "compare", lambda *_: Agreement(Counter(a=18), Counter(a=1)))
+    (trial,) = bench.trials(starter, images[:1], "onnxruntime", "fp32")
+    assert trial.problem.endswith("try more photos")
 
 
 def test_one_failed_precision_does_not_stop_the_others(request, images):
