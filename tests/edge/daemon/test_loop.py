@@ -5,7 +5,6 @@ import sqlite3
 import time
 from contextlib import closing
 
-import av
 import numpy as np
 import pytest
 
@@ -20,6 +19,7 @@ from teascout.edge.daemon.status import read_status
 from teascout.edge.files import judge_files
 from teascout.inference.models import activate, read_state, stored_path
 from teascout.survey.browsing import crop_path, frame_path, leaf_page
+from tests.core.photo_forms import write_video
 
 STILL = "sim:still,wind=3,fps=20"
 
@@ -60,15 +60,6 @@ def rows(data_dir, query):
 
 def leaves(data_dir):
     return rows(data_dir, "SELECT count(*) FROM leaves")[0][0]
-
-
-def write_video(path, images):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("mpeg4", 5, width=640, height=480, bit_rate=4_000_000)
-        for image in images:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
-        container.mux(stream.encode())
-    return path
 
 
 def test_a_restart_does_not_recount_a_still_cameras_leaves(tmp_path):

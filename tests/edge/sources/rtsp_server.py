@@ -83,7 +83,7 @@ class RtspServer:
         with av.open(f"rtsp://{self.address}/row", "w", "rtsp", options=options) as output:
             quick = {"preset": "ultrafast", "tune": "zerolatency", "g": str(self._fps), "qp": "20"}
             stream = output.add_stream("libx264", self._fps, options=quick)
-            stream.height, stream.width = size = image.shape[:2]
+            stream.codec_context.height, stream.codec_context.width = size = image.shape[:2]
             stream.codec_context.time_base = Fraction(1, 1000)
             stream.codec_context.thread_count = 1
             output.start_encoding()

@@ -1,6 +1,5 @@
 """Videos, folders and watched folders."""
 
-import av
 import cv2
 import numpy as np
 import pytest
@@ -8,21 +7,14 @@ import pytest
 from teascout.core.images import encode_jpeg, read_bgr
 from teascout.edge.sources import open_source
 from teascout.edge.sources.watch import Quiet, WatchedFolder
+from tests.core.photo_forms import write_video
 from tests.edge.sources.helpers import assert_red, card, noise, until
 
 QUICK = Quiet(photo_s=0.02, video_s=0.02, damaged_s=3600)
 
 
-def write_video(path, count):
-    with av.open(str(path), "w") as output:
-        stream = output.add_stream("libx264", 10, width=320, height=240)
-        for _ in range(count):
-            output.mux(stream.encode(av.VideoFrame.from_ndarray(card(), format="bgr24")))
-        output.mux(stream.encode())
-
-
 def test_a_video_loses_no_frame_and_keeps_its_own_time(tmp_path):
-    write_video(tmp_path / "row.mp4", 12)
+    write_video(tmp_path / "row.mp4", [card()] * 12)
     with open_source(str(tmp_path / "row.mp4")) as source:
         frames = list(iter(lambda: source.read(0), None))
         assert (source.live, source.health().state) == (False, "ended")
@@ -45,7 +37,7 @@ def test_a_folder_is_one_batch(tmp_path):
 @pytest.mark.parametrize("reserved", [False, True])
 def test_a_file_is_held_back_while_its_writer_pauses(tmp_path, name, reserved):
     path = tmp_path / name
-    write_video(path, 5) if name == "a.mp4" else cv2.imwrite(str(path), noise(320, 240))
+    write_video(path, [card()] * 5) if name == "a.mp4" else cv2.imwrite(str(path), noise(320, 240))
     whole = path.read_bytes()
     half = whole[: len(whole) // 2]
     path.write_bytes(half.ljust(len(whole), b"\0") if reserved else half)
