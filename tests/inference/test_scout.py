@@ -6,6 +6,7 @@ import pytest
 from teascout import Scout, TeascoutError
 from teascout.core.boxes import ious
 from teascout.core.images import encode_jpeg, read_bgr
+from teascout.core.manifest import Thresholds
 from teascout.core.simulator import TeaRow
 from teascout.inference.backends import onnxruntime
 from teascout.inference.decision import decide
@@ -100,6 +101,7 @@ def test_each_kind_of_doubt(starter, changes, reason):
         "novelty": 0,
     }
     evidence = Evidence(**{name: np.array([value]) for name, value in (sure | changes).items()})
-    (leaf,) = decide(evidence, starter.manifest)
+    limits = Thresholds(max_novelty=1, min_confidence=0.7)
+    (leaf,) = decide(evidence, starter.with_manifest(thresholds=limits).manifest)
     assert (leaf.label, leaf.reason) == ("uncertain" if reason else "leaf_rust", reason)
     assert list(leaf.opinions) == ["cbam"]
