@@ -43,7 +43,8 @@ def fitted(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, dict[i
     enough = [
         size for size, right in by_size.items() if right >= READABLE_SHARE * max(by_size.values())
     ]
-    bundle = with_thresholds(bundle, min_leaf_px=enough[0])
+    # A leaf that is really small is blurrier than a shrunk one, so the photos have a say too.
+    bundle = with_thresholds(bundle, min_leaf_px=_plateau(bundle, seen, "min_leaf_px", enough)[0])
     return bundle.with_manifest(false_alarm_rate=_false_alarm_rate(seen, bundle.manifest)), by_size
 
 

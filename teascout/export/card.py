@@ -33,6 +33,8 @@ def model_card(name: str, plan: Plan) -> str:
             f"- Model-labelled data: `{recipe.segmenter}` outlined the leaves, unboxed ones too. "
             "Unboxed leaves were presumed healthy unless the classifier came to disagree."
         )
+    if classifier.schedule.teacher_gain or detector.schedule.teacher_gain:
+        lines.append(f"- Teacher: a backbone also learnt to imitate `{recipe.teacher}`.")
     if detector.simulated_share or classifier.simulated_share:
         lines.append(
             f"- Simulated: {detector.simulated_share:.0%} of the detectors' photos and "
@@ -40,6 +42,8 @@ def model_card(name: str, plan: Plan) -> str:
         )
     if classifier.strong_augmentation:
         lines.append("- Painted blemishes and drawn clutter taught it to answer `unfamiliar`.")
+        if recipe.segmenter:
+            lines.append("- Lesions from sick training leaves were grafted onto clean ones.")
     if plan.credit:
         lines += ["", "## Data", "", plan.credit]
     return "\n".join(lines) + "\n"

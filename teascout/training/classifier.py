@@ -39,7 +39,7 @@ def train_classifier(
     def loss(features: Tensor, pixels: Tensor, targets: Tensor) -> Tensor:
         labels, presumed = targets[:, 0], targets[:, 1].bool()
         losses = functional.cross_entropy(
-            network.head(features.float()), labels, label_smoothing=0.05, reduction="none"
+            network.head(features), labels, label_smoothing=0.05, reduction="none"
         )
         doubted = (losses.detach() * presumed).topk(int(MISLABELLED_SHARE * presumed.sum() + 0.3))
         total = losses.index_fill(0, doubted.indices, 0).mean()

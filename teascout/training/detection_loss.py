@@ -47,7 +47,7 @@ class DetectionLoss:
         self._grid = self._grid.to(leaves.device)
         self._anchor_weights = self._anchor_weights.to(leaves.device)
         assignment = self.assign(leaves)
-        return torch.stack([self._loss(raw.float(), assignment) for raw in outputs]).sum()
+        return torch.stack([self._loss(raw, assignment) for raw in outputs]).sum()
 
     def assign(self, leaves: Tensor) -> Assignment:
         """A leaf goes to anchors of a like shape in its own cell and the two nearest beside it."""

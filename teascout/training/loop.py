@@ -85,15 +85,14 @@ def fit(
         num_workers=workers,
         worker_init_fn=_use_one_thread,
     )
-    losses, saved_at, forward = [], time.monotonic(), None
+    losses, saved_at = [], time.monotonic()
     for step, (inputs, targets) in enumerate(
         track(batches, task.name, len(remaining)), remaining.start
     ):
         inputs, targets = inputs.to(device), targets.to(device)
+        torch.manual_seed(recipe.seed * 1_000_003 + step)
         with rounding(network.front) if schedule.rounding else nullcontext():
-            forward = forward or _forward_pass(trainee, inputs)
-            torch.manual_seed(recipe.seed * 1_000_003 + step)
-            loss = loss_of(forward(inputs), inputs, targets)
+            loss = loss_of(trainee(inputs), inputs, targets)
         optimizer.zero_grad()
         # YOLOv5's SGD rate is meant for a loss summed over the batch; AdamW ignores the scale.
         (loss * schedule.batch).backward()
@@ -136,18 +135,6 @@ def _taught(
         return task.loss(own, inputs, targets) + schedule.teacher_gain * teacher.loss(guess, inputs)
 
     return Pupil(network, teacher), loss
-
-
-def _forward_pass(network: nn.Module, sample: Tensor) -> Callable[[Tensor], Any]:
-    """On a GPU, a CUDA graph: such small layers take longer to launch than to run."""
-    if not sample.is_cuda:
-        return network
-    fast = torch.cuda.is_bf16_supported(including_emulation=False)
-    with torch.autocast("cuda", torch.bfloat16, enabled=fast, cache_enabled=False):
-        # It replaces its module's `forward`, and the network must go on taking any batch.
-        return torch.cuda.make_graphed_callables(
-            nn.Sequential(network), (sample.clone(),), allow_unused_input=True
-        )
 
 
 def _save(parts: dict[str, Any], checkpoint: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from teascout.core.errors import TeascoutError
 
@@ -45,7 +45,6 @@ class DetectorRecipe(_Settings):
 class ClassifierRecipe(_Settings):
     backbone: str | None = None  # a timm name; without it, the paper's CNN on hue and saturation
     frozen_stages: int = 0
-    stride: Literal[16, 32] = 32  # the backbone is cut off there
     size_px: int = Field(ge=32)
     average_share: float = 0.5  # hybrid pooling's p: 0 is max pooling, 1 is average pooling
     strong_augmentation: bool = False
@@ -70,6 +69,16 @@ class Recipe(_Settings):
     detector: DetectorRecipe
     classifier: ClassifierRecipe
     forest: ForestRecipe = ForestRecipe()
+
+    @model_validator(mode="after")
+    def _has_backbones_to_work_on(self) -> "Recipe":
+        for schedule, backbone in (
+            (self.detector.schedule, self.detector.shared_backbone),
+            (self.classifier.schedule, self.classifier.backbone),
+        ):
+            if (schedule.rounding or schedule.teacher_gain) and not backbone:
+                raise ValueError("rounding and teacher_gain need a timm backbone")
+        return self
 
 
 PRESETS = {
@@ -112,12 +121,16 @@ PRESETS = {
         ),
         classifier=ClassifierRecipe(
             backbone=MOBILENET,
-            frozen_stages=3,
-            size_px=128,
+            size_px=112,
             strong_augmentation=True,
             simulated_share=0.04,
             schedule=Schedule(
-                epochs=40, batch=32, optimizer="adamw", learning_rate=1e-3, weight_decay=0.05
+                epochs=40,
+                batch=48,
+                optimizer="adamw",
+                learning_rate=1.5e-3,
+                weight_decay=0.05,
+                rounding=True,
             ),
         ),
         forest=ForestRecipe(views=4),

@@ -20,8 +20,7 @@ class Teacher:
         from transformers import AutoModel, logging
 
         logging.disable_progress_bar()
-        half = torch.float16 if device == "cuda" else torch.float32
-        self._model: Any = AutoModel.from_pretrained(name, dtype=half).to(device).eval()
+        self._model: Any = AutoModel.from_pretrained(name).to(device).eval()
         self._mean, self._std = (
             torch.tensor(values, device=device).view(3, 1, 1) for values in (_MEAN_RGB, _STD_RGB)
         )
@@ -32,13 +31,13 @@ class Teacher:
         """(batch, channels, cells, cells), less what all patches have in common."""
         side = cells * self._model.config.patch_size
         rgb = functional.interpolate(channels_first(pixels_bgr).flip(1), side, mode="bilinear")
-        tokens = self._model(((rgb - self._mean) / self._std).to(self._model.dtype))[0]
-        patches = tokens[:, -cells * cells :].float()
+        tokens = self._model((rgb - self._mean) / self._std)[0]
+        patches = tokens[:, -cells * cells :]
         return (patches - patches.mean((0, 1))).transpose(1, 2).unflatten(2, (cells, cells))
 
     def loss(self, guess: Tensor, pixels_bgr: Tensor) -> Tensor:
         answer = self.describe(pixels_bgr, guess.shape[-1])
-        return 1 - torch.cosine_similarity(guess.float(), answer).mean()
+        return 1 - torch.cosine_similarity(guess, answer).mean()
 
 
 class Pupil(nn.Module):

@@ -23,6 +23,7 @@ from teascout.training.rounding_noise import rounding
 from teascout.training.run import Run
 from teascout.training.segmenter import Segmenter
 from teascout.training.stages import recipe_of, train
+from teascout.training.teacher import Pupil, Teacher
 from teascout.training.warm_start import start_classifier, start_detectors
 
 
@@ -103,6 +104,31 @@ def test_cross_validation_tests_every_leaf_once(drawn_dataset, tiny_settings):
 def test_a_wrong_setting_is_named(setting):
     with pytest.raises(TeascoutError, match=setting):
         adjusted(PRESETS["field"], [setting])
+
+
+def test_rounding_is_refused_without_a_backbone():
+    with pytest.raises(TeascoutError, match="timm backbone"):
+        adjusted(PRESETS["paper"], ["classifier.schedule.rounding=true"])
+
+
+@pytest.mark.parametrize("part", ["detectors", "classifier"])
+def test_a_backbone_learns_its_teachers_view(part, tmp_path, tiny_runs):
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    tiny = Dinov2Config(hidden_size=24, num_hidden_layers=1, num_attention_heads=2, image_size=28)
+    Dinov2Model(tiny).save_pretrained(tmp_path)
+    teacher = Teacher(str(tmp_path), "cpu")
+    pupil = Pupil(getattr(Run(tiny_runs["field"]).plan(), part)(), teacher)
+    view = torch.from_numpy(TeaRow().view(0).image_bgr)
+    pictures = torch.stack([view[at : at + 64, at : at + 64] for at in range(40, 280, 60)])
+    optimizer, losses = torch.optim.Adam(pupil.network.front.parameters()), []
+    for _ in range(8):
+        losses.append(teacher.loss(pupil(pictures)[1], pictures))
+        optimizer.zero_grad()
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < 0.9 * losses[0]
 
 
 def test_fine_tuning_keeps_a_class_that_the_new_photos_lack(tmp_path, drawn_dataset, starter):

@@ -41,15 +41,14 @@ class MobileBackbone(nn.Module):
     training on a CPU about half as fast again.
     """
 
-    def __init__(self, name: str, pretrained: bool, frozen: int, last_stride: int = 32) -> None:
+    def __init__(self, name: str, pretrained: bool, frozen: int) -> None:
         super().__init__()
         source: Any = timm.create_model(name, pretrained=pretrained, num_classes=0)
         _absorb_normalisation(source)
         stem = nn.Sequential(source.conv_stem, source.bn1)
-        levels = (8, 16, 32).index(last_stride) + 1
-        self.stages = nn.ModuleList([stem, *source.blocks[: 1 + levels]])
-        channels = [info["num_chs"] for info in source.feature_info[-3:-1]]
-        self.channels = (*channels, source.blocks[4][0].conv.in_channels)[:levels]
+        self.stages = nn.ModuleList([stem, *source.blocks[:4]])
+        self.channels = tuple(info["num_chs"] for info in source.feature_info[-3:-1])
+        self.channels += (source.blocks[4][0].conv.in_channels,)
         self._frozen = frozen
         for stage in self.stages[: self._frozen]:
             stage.requires_grad_(False)
@@ -64,7 +63,7 @@ class MobileBackbone(nn.Module):
         maps = [channels_first(pixels_bgr)]
         for stage in self.stages:
             maps.append(stage(maps[-1]))
-        return tuple(maps[3:])
+        return tuple(maps[-3:])
 
 
 @torch.no_grad()

@@ -81,12 +81,10 @@ class Classifier(nn.Module):
         self.front = None
         self.describe: nn.Module
         if recipe.backbone:
-            self.front = MobileBackbone(
-                recipe.backbone, pretrained, recipe.frozen_stages, recipe.stride
-            )
+            self.front = MobileBackbone(recipe.backbone, pretrained, recipe.frozen_stages)
             self.describe = nn.Sequential(
                 ConvBlock(self.front.channels[-1], 384, nn.ReLU),
-                HybridPool(math.ceil(recipe.size_px / recipe.stride), recipe.average_share),
+                HybridPool(math.ceil(recipe.size_px / 32), recipe.average_share),
                 nn.Flatten(),
                 nn.Linear(384, FEATURES),
             )
