@@ -54,7 +54,7 @@ class Pipeline:
         """Find the leaves, best first, tiling a large picture."""
         height, width = image_bgr.shape[:2]
         windows = tiling.windows(width, height)
-        parts = []
+        parts: list[Sightings] = []
         for start in range(0, len(windows), _WINDOWS_A_ROUND):
             turn = windows[start : start + _WINDOWS_A_ROUND]
             outputs = [self._detect(runner, image_bgr, window) for window in turn]
