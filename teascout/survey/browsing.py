@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
@@ -15,7 +15,7 @@ from teascout.survey.reading import (
     ALL_TIME,
     NoSuchLeaf,
     Period,
-    check_labels,
+    checked_labels,
     known_labels,
     leaf_place,
     leaf_record,
@@ -101,7 +101,7 @@ def newest(
 ) -> Iterator[tuple]:
     """Frame key, number and `columns` of each chosen leaf `l` that meets an SQL condition."""
     if chosen.label is not None:
-        check_labels(db, [chosen.label])
+        chosen = replace(chosen, label=checked_labels(db, [chosen.label])[0])
         condition += f" AND coalesce({CORRECTED}, l.label) = :label"
     if chosen.reviewed:
         condition += f" AND {CORRECTED} NOT NULL"

@@ -186,11 +186,10 @@ def _status(findings: Findings, history: History) -> tuple[Status, str]:
     if (unfamiliar := week.shares[UNFAMILIAR].value) >= MANY_UNFAMILIAR:
         return Status.UNFAMILIAR, f"{percent(unfamiliar)} of leaves are like no known class"
     floor = findings.floor(week)
-    if flagged := [
-        f"{label} on {percent(share.value)}"
-        for label, share in sorted(week.shares.items(), key=lambda item: -item[1].value)
-        if label != UNFAMILIAR and share.value > (floor or 0)
-    ]:
+    shares = {label: s.value for label, s in week.shares.items() if label != UNFAMILIAR and s.value}
+    if sum(shares.values()) > (floor or 0):  # the floor is of all diagnoses together
+        worst_first = sorted(shares, key=shares.__getitem__, reverse=True)
+        flagged = (f"{label} on {percent(shares[label])}" for label in worst_first)
         doubt = "false alarms are unmeasured" if floor is None else "too few spots to be sure"
         return Status.INCONCLUSIVE, f"{', '.join(flagged)} of leaves; {doubt}"
     if week.leaves[AMBIGUOUS] + week.leaves[UNFAMILIAR] > week.assessed / 2:

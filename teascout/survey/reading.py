@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pydantic_core import from_json
 
+from teascout.core.class_names import spelt_as
 from teascout.core.errors import LogError
 from teascout.core.results import UNCERTAIN
 from teascout.survey.formats import Columns, time_text
@@ -93,7 +94,7 @@ def leaf_rows(
     columns: Sequence[str] = tuple(_FIELDS),
 ) -> Iterator[Row]:
     """Flat rows of `LEAF_COLUMNS`, in the order of logging, which no clock can upset."""
-    check_labels(db, labels)
+    labels = checked_labels(db, labels)
     db.execute("DROP TABLE IF EXISTS temp.chosen")
     db.execute(
         "CREATE TEMP TABLE chosen AS"
@@ -195,9 +196,11 @@ def known_labels(db: sqlite3.Connection) -> list[str]:
     return list(dict.fromkeys([*model_classes(db), *named]))
 
 
-def check_labels(db: sqlite3.Connection, labels: Sequence[str]) -> None:
-    """A misspelt label would find nothing, and read as a clean estate."""
+def checked_labels(db: sqlite3.Connection, labels: Sequence[str]) -> list[str]:
+    """As the log spells them. An unknown one would find nothing, and read as a clean estate."""
     known = [*sorted({UNCERTAIN, *known_labels(db)}), NOT_A_LEAF] if labels else []
-    for label in labels:
+    spelt = [spelt_as(label, known) for label in labels]
+    for label in spelt:
         if label not in known:
             raise LogError(f"this log knows no {label!r}; use one of {', '.join(known)}")
+    return spelt

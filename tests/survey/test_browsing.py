@@ -33,6 +33,7 @@ def log(tmp_path_factory):
     [
         (Filter(), 36),
         (Filter(label="red_spider"), 12),
+        (Filter(label="Red spider"), 12),
         (Filter(label="healthy"), 23),
         (Filter(label="blight"), 1),
         (Filter(camera="' OR 1 --"), 0),

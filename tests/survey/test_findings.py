@@ -85,6 +85,15 @@ def test_the_kinds_of_not_knowing_are_kept_apart(conclude):
     }
 
 
+def test_diseases_that_pass_the_floor_only_together_do_not_look_clean(conclude):
+    model = Model(classes=("healthy", "red_spider", "rust"))
+    _, found = conclude(
+        section("one", model=model, healthy=24, rust=1)
+        + section("both", model=model, healthy=23, rust=1, red_spider=1)
+    )
+    assert (found["one"].status, found["both"].status) == (Status.CLEAN, Status.INCONCLUSIVE)
+
+
 def test_a_rise_a_patch_and_a_lone_camera_each_earn_a_visit(conclude):
     findings, found = conclude(
         section("rise", ago_days=9, healthy=20)
