@@ -7,7 +7,7 @@ import numpy as np
 
 from teascout.calibration.gate import Gate, Variant, Verdict
 from teascout.calibration.gate_report import report
-from teascout.calibration.scales import varied, with_scales
+from teascout.calibration.scales import varied, with_even_channels, with_scales
 from teascout.calibration.search import Mix, Search
 from teascout.calibration.sensitivity import Probe, layers_of, with_float_layers
 from teascout.calibration.thresholds import fitted
@@ -35,6 +35,8 @@ def calibrated(bundle: Bundle, dataset: Dataset) -> Bundle:
     spare = train[::-1][: max(0, MIN_GATE_PHOTOS - len(val))]
     photos = varied(val, MAX_GATE_PHOTOS) + spare
 
+    say("evening out channels")
+    bundle = with_even_channels(bundle, train[:SCALE_PHOTOS])
     say("fitting thresholds")
     bundle = selftest.with_cases(bundle.with_manifest(precisions=("fp32",), refused=()))
     bundle, accuracy_by_leaf_px = fitted(bundle, val)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import onnx
 
+from teascout.calibration.equalize import equalized
 from teascout.calibration.rounding import Rounder
 from teascout.core.arrays import npz_bytes
 from teascout.core.bundle import SCALES, Bundle
@@ -33,14 +34,12 @@ class _Probe:
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(watched - exposed))
         self._names = [value.name for value in graph.output]
         self._session = open_session(model.SerializeToString(), cores())
-        self._extremes: dict[str, list[tuple[float, float]]] = {
-            name: [] for name in sorted(watched)
-        }
+        self._extremes: dict[str, list[np.ndarray]] = {name: [] for name in sorted(watched)}
 
     def __call__(self, feed: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         tensors = feed | dict(zip(self._names, self._session.run(None, feed), strict=True))
         for name, seen in self._extremes.items():
-            seen.append((tensors[name].min(), tensors[name].max()))
+            seen.append(np.array([tensors[name].min((0, 2, 3)), tensors[name].max((0, 2, 3))]))
         for rounder in self._rounders:
             rounder.observe(tensors)
         return {name: tensors[name] for name in self._outputs}
@@ -50,6 +49,9 @@ class _Probe:
         for rounder in self._rounders:
             arrays |= rounder.corrections()
         return npz_bytes(arrays)
+
+    def peaks(self) -> dict[str, np.ndarray]:
+        return {name: np.abs(seen).max((0, 1)) for name, seen in self._extremes.items()}
 
     def ranges(self) -> dict[str, list[float]]:
         """Never clipped: the rare large values are the lesions."""
@@ -70,7 +72,22 @@ def varied(photos: Sequence[LabelledPhoto], count: int) -> list[LabelledPhoto]:
     return [photos[index] for index in np.argsort(turns, kind="stable")[:count]]
 
 
+def with_even_channels(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
+    probes = _probed(bundle, photos)
+    return equalized(bundle, {name: probe.peaks() for name, probe in probes.items()})
+
+
 def with_scales(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
+    probes = _probed(bundle, photos)
+    scales = {
+        name: {"ranges": probe.ranges(), "float_layers": []} for name, probe in probes.items()
+    }
+    files = {rounding_file(name): probe.corrections() for name, probe in probes.items()}
+    scaled = bundle.with_files({SCALES: json.dumps(scales).encode(), **files})
+    return scaled.with_manifest(precisions=("int8", "fp16", "fp32"))
+
+
+def _probed(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> dict[str, _Probe]:
     manifest = bundle.manifest
     probes = {name: _Probe(bundle.contents[name]) for name in manifest.graphs}
     for photo in track(photos, "measuring ranges"):
@@ -82,9 +99,4 @@ def with_scales(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
             probes[detector.graph](feed)
         for crop in leaf_crops(image, photo.boxes_px(*image.shape[1::-1]), manifest.crop_px):
             probes[manifest.features]({"pixels": crop[None]})
-    scales = {
-        name: {"ranges": probe.ranges(), "float_layers": []} for name, probe in probes.items()
-    }
-    files = {rounding_file(name): probe.corrections() for name, probe in probes.items()}
-    scaled = bundle.with_files({SCALES: json.dumps(scales).encode(), **files})
-    return scaled.with_manifest(precisions=("int8", "fp16", "fp32"))
+    return probes

@@ -24,6 +24,10 @@ def stored(model: onnx.ModelProto) -> bytes:
     return model.SerializeToString()
 
 
+def is_stored(content: bytes) -> bool:
+    return any(t.name.endswith(_STORED) for t in onnx.load_from_string(content).graph.initializer)
+
+
 def in_fp32(content: bytes) -> onnx.ModelProto:
     """Undo `stored`."""
     model = onnx.load_from_string(content)
