@@ -28,6 +28,7 @@ from teascout.survey.corrections import correct
 from teascout.survey.reading import leaf_records, open_log
 
 DISEASE = "red leaf spot"
+LEFT_OUT = "red_spider"  # reviewed nowhere, to see whether fine-tuning forgets it
 TEASCOUT = [sys.executable, "-m", "teascout"]
 
 
@@ -93,7 +94,8 @@ def main() -> None:
     parser.add_argument("--no-training", action="store_true", help="stop after the data set")
     given, data = parser.parse_args(), Path(os.environ["TEASCOUT_DATA"]).resolve()
     field = load_dataset(data / "tea-field")
-    on_the_bush = {p.path.name: p for p in {p.scene: p for p in field.split("train")}.values()}
+    others = [p for p in field.split("train") if field.names.index(LEFT_OUT) not in p.classes]
+    on_the_bush = {p.path.name: p for p in {p.scene: p for p in others}.values()}
     on_paper = sorted((data / "tea-sickness-larger" / DISEASE).iterdir())
     unseen = on_paper[::6]
     for name in ("photos", "inbox"):
@@ -111,6 +113,8 @@ def main() -> None:
     teascout("export", "runs/estate", "--out", "bundles/estate")
     teascout("calibrate", "bundles/estate", "reviewed")
     teascout("evaluate", "reviewed", "--model", "bundles/estate", "--against", "starter")
+    val = (str(data / "tea-field"), "--split", "val")
+    teascout("evaluate", *val, "--model", "bundles/estate", "--against", "starter")
 
     command = [*TEASCOUT, "run", "--source", "watch:inbox", "--data-dir", "field"]
     with subprocess.Popen(command) as daemon:

@@ -71,6 +71,7 @@ class Evaluation:
             "scenes": self.scenes,
             "intervals": {name: interval(draws) for name, draws in self.resampled().items()},
             "by_class": by_class,
+            "untested": [name for name in self.manifest.classes if name not in by_class],
         }
 
     def resampled(self) -> dict[str, np.ndarray]:

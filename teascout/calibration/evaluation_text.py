@@ -12,7 +12,9 @@ _MIN_SCENES = 5  # fewer can all fall one way by luck, and resampling cannot sho
 
 
 def in_words(figures: Figures) -> str:
-    lines = _compared(figures) if "against" in figures else _alone(figures)
+    lines = list(_compared(figures) if "against" in figures else _alone(figures))
+    if untested := ", ".join(figures["untested"]):
+        lines += ["", f"No leaf here is {untested}, so these figures say nothing of that."]
     return "\n".join(map(printable, lines))
 
 

@@ -46,7 +46,8 @@ def test_a_new_class_cannot_hide_what_was_forgotten(judged):
     assert (both["shared"]["model"]["leaves"], both["shared"]["f1_gain"]) == (10, -0.6)
     lines = words(new, old).splitlines()
     assert [line.split(": ")[-1] for line in lines if "f1 gain" in line] == ["better", "worse"]
-    assert lines[-1].split() == ["40", "1.000", "-", "0", "30", "{blight}"]
+    assert lines[-3].split() == ["40", "1.000", "-", "0", "30", "{blight}"]
+    assert lines[-1].startswith("No leaf here is healthy,")
 
 
 def test_a_bundles_classes_take_the_datas_spelling(starter):
