@@ -14,6 +14,7 @@ from teascout.core.leaf_score import leaf_score
 from teascout.core.manifest import Manifest, Thresholds
 from teascout.core.metrics import average_precisions, match
 from teascout.core.preprocess import crop, resize
+from teascout.core.progress import say
 from teascout.inference.decision import guess
 from teascout.inference.evidence import Evidence
 from teascout.inference.scout import Scout
@@ -24,14 +25,30 @@ FIRST_DETECTOR_WEIGHTS = (1.0, 0.5, 2.0)
 LEAF_SIZES_PX = (32, 48, 64, 96, 128)
 FAMILIAR_SHARE = 0.97  # of rightly named leaves stay under the novelty limit
 READABLE_SHARE = 0.95  # of its best accuracy, the forest keeps at the smallest leaf allowed
+MIN_LEAVES = 50
 CLEAR_GAIN = 0.01  # a validation set is small: a lesser gain is noise, and the default stays
 
 
 def fitted(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, dict[int, float]]:
-    """The bundle with its thresholds fitted, and its accuracy on leaves shrunk to each size."""
+    """The bundle with its thresholds fitted, and its accuracy on leaves shrunk to each size.
+
+    A small `val` shows too few mistakes, so it does not replace limits that were fitted before.
+    """
+    earlier = bundle.manifest.thresholds
     bundle = with_thresholds(bundle, **Thresholds(min_score=SCORES[0]).model_dump())
     scout = Scout(bundle, precision="fp32", lanes=None)
     bundle, seen = _best_fusion(scout, val)
+    by_size = _accuracy_by_leaf_size(scout, seen)
+    few = sum(len(photo.classes) for photo in val) < MIN_LEAVES
+    if few and earlier.confidence_weights != Thresholds().confidence_weights:
+        say(f"keeping the earlier thresholds, since val has under {MIN_LEAVES} leaves")
+        bundle = with_thresholds(bundle, **earlier.model_dump())
+    else:
+        bundle = _with_limits(bundle, seen, by_size)
+    return bundle.with_manifest(false_alarm_rate=_false_alarm_rate(seen, bundle.manifest)), by_size
+
+
+def _with_limits(bundle: Bundle, seen: Sequence[Observation], by_size: dict[int, float]) -> Bundle:
     bundle = with_thresholds(bundle, **_confidence_and_novelty(seen, bundle.manifest))
     # The middle of the best scores, not their noisy peak; and the most cautious confidence.
     scores = _plateau(bundle, seen, "min_score", SCORES)
@@ -39,13 +56,11 @@ def fitted(bundle: Bundle, val: Sequence[LabelledPhoto]) -> tuple[Bundle, dict[i
     confidences = _plateau(bundle, seen, "min_confidence", CONFIDENCES)
     bundle = with_thresholds(bundle, min_confidence=confidences[-1])
 
-    by_size = _accuracy_by_leaf_size(scout, seen)
     enough = [
         size for size, right in by_size.items() if right >= READABLE_SHARE * max(by_size.values())
     ]
     # A leaf that is really small is blurrier than a shrunk one, so the photos have a say too.
-    bundle = with_thresholds(bundle, min_leaf_px=_plateau(bundle, seen, "min_leaf_px", enough)[0])
-    return bundle.with_manifest(false_alarm_rate=_false_alarm_rate(seen, bundle.manifest)), by_size
+    return with_thresholds(bundle, min_leaf_px=_plateau(bundle, seen, "min_leaf_px", enough)[0])
 
 
 def _plateau(

@@ -29,6 +29,7 @@ def bundle_of(run: Run, name: str) -> Bundle:
         ),
         crop_px=crop_px,
         features="features.onnx",
+        thresholds=plan.thresholds,
     )
     contents = {f"{graph_name}.onnx": stored(graph) for graph_name, graph in graphs.items()}
     contents[FOREST] = run.forest_file.read_bytes()

@@ -139,13 +139,13 @@ PRESETS = {
 
 
 def fine_tuning(recipe: Recipe) -> Recipe:
-    """The same networks, trained briefly and gently enough for a CPU and a few photos."""
+    """The same networks with their backbones mostly frozen, which a few photos cannot spoil."""
     changes = ["photos_a_scene=10", "detector.window_share=0.8"]
-    for part, epochs, batch in (("detector", 10, 16), ("classifier", 20, 32)):
-        rate = getattr(PRESETS[recipe.preset], part).schedule.learning_rate / 4
-        schedule = {"epochs": epochs, "batch": batch, "learning_rate": rate, "teacher_gain": 0}
+    for part, frozen, epochs, slower in (("detector", 5, 50, 2), ("classifier", 4, 60, 4)):
+        rate = getattr(PRESETS[recipe.preset], part).schedule.learning_rate / slower
+        schedule = {"epochs": epochs, "learning_rate": rate, "teacher_gain": 0, "rounding": False}
         changes += [f"{part}.schedule.{key}={value}" for key, value in schedule.items()]
-        changes += [f"{part}.frozen_stages=3"]
+        changes += [f"{part}.frozen_stages={frozen}"]
     return adjusted(recipe, changes)
 
 

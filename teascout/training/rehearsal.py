@@ -16,7 +16,7 @@ from teascout.core.prototypes import Prototypes
 from teascout.training.networks.classifier import Classifier
 
 MIN_LEAVES = 30  # with this many of its own, a class is learnt afresh
-DRIFT_GAIN = 4.0
+DRIFT_GAIN = 8.0
 
 
 class Rehearsal:

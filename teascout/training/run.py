@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from teascout.core.class_names import label_key
 from teascout.core.errors import TeascoutError
+from teascout.core.manifest import Thresholds
 from teascout.core.results import HEALTHY
 from teascout.training.loop import load_trained
 from teascout.training.networks.classifier import Classifier
@@ -26,6 +27,7 @@ class Plan(BaseModel):
     leaves: tuple[int, ...]  # boxed training leaves of each class
     boxed: bool = True  # False: a folder a class, which trains the classifier alone
     start: str | None = None  # the bundle that it started from
+    thresholds: Thresholds = Thresholds()  # the start's, where its detectors still name classes
     credit: str = ""  # for the data's makers; the model card carries it
 
     @property

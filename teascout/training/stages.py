@@ -56,6 +56,8 @@ def train(
         dataset = replace(dataset, names=names)
     photos = thinned(dataset.split("train"), recipe.photos_a_scene)
     plan = plan_of(dataset, photos, recipe).model_copy(update={"start": start and start.id})
+    if start and plan.boxed:
+        plan = plan.model_copy(update={"thresholds": start.manifest.thresholds})
     if run.plan_file.exists() and run.plan().model_copy(update={"credit": ""}) != plan:
         raise TeascoutError(
             f"{run.folder} holds a run with other data or settings; "

@@ -9,7 +9,9 @@ import pytest
 from teascout import Scout
 from teascout.calibration.calibrate import calibrated, gated
 from teascout.calibration.gate import Gate, Variant, objections_to
+from teascout.calibration.observe import with_thresholds
 from teascout.calibration.scales import with_scales
+from teascout.calibration.thresholds import fitted
 from teascout.core.bundle import REPORT, SCALES, Bundle
 from teascout.core.errors import DatasetError
 from teascout.core.formats import load_dataset
@@ -54,6 +56,13 @@ def test_a_badly_calibrated_graph_is_refused_and_the_model_still_works(dataset, 
     assert done.manifest.precisions == ("fp16", "fp32")
     scout = Scout(done)
     assert scout.choice.precision != "int8" and scout(picture(1)[0]).leaves
+
+
+def test_a_small_val_does_not_replace_fitted_thresholds(dataset, tmp_path):
+    earlier = {"confidence_weights": (-5.0, 4.0, 2.0, 3.0), "min_leaf_px": 7}
+    bundle, val = with_thresholds(tiny_bundle(tmp_path), **earlier), dataset.split("val")
+    assert fitted(bundle, val[:1])[0].manifest.thresholds == bundle.manifest.thresholds
+    assert fitted(bundle, val)[0].manifest.thresholds.min_leaf_px != 7
 
 
 def test_int8_is_not_passed_on_too_little_evidence(dataset, tmp_path):

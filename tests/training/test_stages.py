@@ -147,6 +147,7 @@ def test_fine_tuning_keeps_a_class_that_the_new_photos_lack(tmp_path, drawn_data
     recipe = adjusted(recipe_of(starter), [*short, *plain, "forest.iterations=10"])
     train(replace(dataset, splits=splits), Run(tmp_path), recipe, starter)
 
+    assert Run(tmp_path).plan().thresholds == starter.manifest.thresholds
     val = [example_of(photo, None) for photo in dataset.split("val")]
     crops, labels = plain_crops(val, recipe.classifier.size_px)
     forest = FlatForest.from_bytes(Run(tmp_path).forest_file.read_bytes())
