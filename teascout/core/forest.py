@@ -69,7 +69,7 @@ class FlatForest(StoredArrays):
         for _ in range(steps):  # nothing wraps, but that mode of `take` is numpy's fastest
             cells = feature.take(at, mode="wrap")
             cells += rows
-            at += values.take(cells) > limit.take(at, mode="wrap")
+            at += values.take(cells, mode="wrap") > limit.take(at, mode="wrap")
             at = following.take(at, mode="wrap")
         return at
 

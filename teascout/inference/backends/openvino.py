@@ -24,6 +24,7 @@ sys.modules.setdefault("openvino.tools.ovc", _absent)
 
 import openvino  # noqa: E402
 
+_CROP_BATCHES = (4, 1)  # fixed shapes: a free batch size is slower than either
 _COMPILING = threading.Lock()
 
 
@@ -65,10 +66,15 @@ class OpenVinoBackend:
         with _locale_kept(), ThreadPoolExecutor(cores(), "compile") as pool:
             submit, compiled = pool.submit, self._compiled
             front = submit(compiled, graphs.front, threads) if graphs.front else None
-            features = submit(compiled, self._for_one_crop(graphs.features), threads)
+            fixed = [self._for_batch(graphs.features, size) for size in _CROP_BATCHES]
+            features = [submit(compiled, path, threads) for path in fixed]
             each = threads // len(graphs.detectors)
             detectors = [submit(compiled, path, each) for path in graphs.detectors]
-        return _Runner(front and front.result(), [d.result() for d in detectors], features.result())
+        return _Runner(
+            front and front.result(),
+            [d.result() for d in detectors],
+            [f.result() for f in features],
+        )
 
     def _compiled(self, path: Path, threads: int) -> Any:
         settings = {
@@ -83,22 +89,22 @@ class OpenVinoBackend:
             raise BackendError(f"OpenVINO cannot compile {path}: {error}") from error
 
     @staticmethod
-    def _for_one_crop(path: Path) -> Path:
-        """A CPU gains nothing from a batch, while a fixed shape saves it a tenth of the time."""
-        fixed = path.with_suffix(".one.onnx")
+    def _for_batch(path: Path, size: int) -> Path:
+        fixed = path.with_suffix(f".{size}.onnx")
         if not fixed.exists() or fixed.stat().st_mtime_ns < path.stat().st_mtime_ns:
             import onnx
 
             model = onnx.load(path)
-            model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+            model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = size
             write_atomically(fixed, model.SerializeToString())
         return fixed
 
 
 class _Runner:
-    def __init__(self, front: Any, detectors: list[Any], features: Any) -> None:
+    def __init__(self, front: Any, detectors: list[Any], features: list[Any]) -> None:
         self._detectors = [model.create_infer_request() for model in detectors]
-        self._features = features.create_infer_request()
+        requests = [model.create_infer_request() for model in features]
+        self._features = [(request, request.get_input_tensor().data) for request in requests]
         self._front = front.create_infer_request() if front else None
         # The requests share tensors, so nothing is copied between graphs.
         pixels = (self._front or self._detectors[0]).get_input_tensor()
@@ -106,7 +112,7 @@ class _Runner:
             for port in model.inputs:
                 shared = self._front.get_tensor(port.any_name) if self._front else pixels
                 request.set_tensor(port, shared)
-        self._square, self._crop = pixels.data, self._features.get_input_tensor().data
+        self._square = pixels.data
 
     def detect(self, square_bgr: np.ndarray, parallel: bool = True) -> list[np.ndarray]:
         self._square[:] = square_bgr
@@ -123,7 +129,9 @@ class _Runner:
 
     def describe(self, crops_bgr: np.ndarray) -> np.ndarray:
         rows = []
-        for crop in crops_bgr:
-            self._crop[0] = crop  # cheaper than to have OpenVINO wrap each in a tensor
-            rows.append(self._features.infer()[0])
+        for request, batch in self._features:
+            while len(crops_bgr) >= len(batch):
+                # Copying is cheaper than to have OpenVINO wrap each batch in a tensor.
+                batch[:], crops_bgr = crops_bgr[: len(batch)], crops_bgr[len(batch) :]
+                rows.append(request.infer()[0])
         return np.concatenate(rows)
