@@ -54,7 +54,8 @@ def train(
     if start:
         names = tuple(spelt_as(name, start.manifest.classes) for name in dataset.names)
         dataset = replace(dataset, names=names)
-    photos = thinned(dataset.split("train"), recipe.photos_a_scene)
+    # Different picked leaves on one sheet look like a burst, so a folder a class is never thinned.
+    photos = thinned(dataset.split("train"), recipe.photos_a_scene if dataset.boxed else None)
     plan = plan_of(dataset, photos, recipe).model_copy(update={"start": start and start.id})
     if start and plan.boxed:
         plan = plan.model_copy(update={"thresholds": start.manifest.thresholds})
