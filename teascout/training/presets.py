@@ -139,7 +139,7 @@ PRESETS = {
 
 
 def fine_tuning(recipe: Recipe) -> Recipe:
-    """The same networks with their backbones mostly frozen, which a few photos cannot spoil."""
+    """The same networks with their backbones mostly frozen, so that a few photos do less harm."""
     changes = ["photos_a_scene=10", "detector.window_share=0.8"]
     for part, frozen, epochs, slower in (("detector", 5, 50, 2), ("classifier", 4, 60, 4)):
         rate = getattr(PRESETS[recipe.preset], part).schedule.learning_rate / slower
