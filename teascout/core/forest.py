@@ -48,10 +48,16 @@ class FlatForest(StoredArrays):
         doubled = (self.feature.astype(np.intp), limit, inner, self.label.astype(np.intp))
         return 2 * self.children.ravel().astype(np.intp), *(table.repeat(2) for table in doubled)
 
+    @cached_property
+    def _features_read(self) -> int:
+        return int(self.feature.max()) + 1
+
     def _walk(self, values: np.ndarray) -> np.ndarray:
         """(trees, samples) classes. Walkers go tree by tree, so one tree is in cache at a time."""
         inner, label = self._tables[3:]
         (samples, width), trees = values.shape, len(self.roots)
+        if width < self._features_read:  # the walk itself checks no index
+            raise IndexError(f"the forest reads {self._features_read} features, not {width}")
         at = (2 * self.roots.astype(np.intp)).repeat(samples)
         rows = np.arange(0, samples * width, width)[None].repeat(trees, 0).ravel()
         ends = self._descend(values, rows, at, _FIRST_STEPS)

@@ -70,3 +70,10 @@ def test_a_stored_forest_predicts_as_a_stock_one_and_takes_no_leaves():
     flat = FlatForest.from_bytes(flatten(stock.estimators_, np.ones(9), 3).to_bytes())
     assert flat.predict(features)[1] == pytest.approx(stock.predict_proba(features))
     assert flat.predict(features[:0])[1].shape == (0, 3)
+
+
+def test_too_few_features_are_refused():
+    features = np.c_[np.zeros((20, 3)), np.arange(20)]
+    trees = RandomForestClassifier(3, random_state=0).fit(features, np.arange(20) // 10).estimators_
+    with pytest.raises(IndexError, match="reads 4 features"):
+        flatten(trees, np.ones(3), 2).predict(features[:, :3])
