@@ -22,21 +22,21 @@ def blemished(leaf: Sprite, rng: np.random.Generator) -> np.ndarray:
     height, width = inside.shape
     inside = cv2.GaussianBlur(inside, (3, 3), 0)
     y, x = np.indices((height, width), np.float32)
-    patches = rng.choice([1, 1, 1, 2, 2, 3, 5])
+    patches = rng.choice([1, 1, 1, 2, 2, 3])
     reach = np.full_like(x, np.inf)  # 0 at a patch's heart, 1 at its edge
     for _ in range(patches):
         at = rng.integers(len(rows))
         # Many diseases enter at the tip or the margin.
         heart = rng.choice(leaf.outline_xy) if rng.random() < 0.4 else (columns[at], rows[at])
-        radius = np.sqrt(len(rows) / patches) * rng.uniform(0.15, 0.55)
+        radius = np.sqrt(len(rows) / patches) * rng.uniform(0.18, 0.55)
         stretch = np.exp(rng.uniform(-0.35, 0.35))
         reach = np.minimum(
             reach, np.hypot((x - heart[0]) * stretch, (y - heart[1]) / stretch) / radius
         )
     for grain_px, most in ((radius, 0.2), (radius / 3, 0.12), (3, 0.04)):
         reach += rng.uniform(0, most) * smooth_noise(rng, width, height, max(grain_px, 2))
-    if ((reach < 1) * inside).sum() < 0.04 * len(rows):  # too little landed to be told from a spot
-        reach = reach / max(float(np.quantile(reach[rows, columns], 0.06)), 1e-3)
+    if ((reach < 1) * inside).sum() < 0.07 * len(rows):  # too little landed to be told from a spot
+        reach = reach / max(float(np.quantile(reach[rows, columns], 0.09)), 1e-3)
 
     pixels = leaf.pixels_bgr.astype(np.float32)
     # The leaf's own shading and veins show through, as they do in real dead tissue.

@@ -120,7 +120,7 @@ class Crops:
             return None if background is None else (background, self.other, not drawn)
         if choice < BACKGROUND_SHARE + BLEMISHED_SHARE and self._traced:
             # Also on the leaves in focus, which are mostly sick ones.
-            hosts = self._clean if self._clean and rng.random() < 0.6 else self._traced
+            hosts = self._clean if self._clean and rng.random() < 0.8 else self._traced
             host = hosts[rng.integers(len(hosts))]
             damaged = replace(host, pixels_bgr=blemished(host.sprite, rng))
             return self.view(damaged, rng), self.other, False
@@ -149,12 +149,12 @@ class Crops:
         view = cv2.warpAffine(pixels, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
         if not strong:
             return view
-        if rng.random() < 0.25:  # as a small leaf would be
-            small = int(side * rng.uniform(0.35, 0.8))
+        if rng.random() < 0.12:  # as a small leaf would be
+            small = int(side * rng.uniform(0.5, 0.85))
             view = cv2.resize(resize(view, small, small), (side, side))
-        if rng.random() < 0.3:
+        if rng.random() < 0.2:
             view = glinting(view, rng)
-        return relit(refocused(view, rng, 1.0), rng, 0.8)
+        return relit(refocused(view, rng, 0.7), rng, 0.8)
 
     def _background(self, examples: list[Example], rng: np.random.Generator) -> np.ndarray | None:
         """A piece of a photo that holds little of any leaf, or None after a few misses."""

@@ -13,7 +13,6 @@ from teascout.training.examples import DOUBTFUL, UNBOXED
 from teascout.training.networks.detector import STRIDES
 from teascout.training.presets import DetectorRecipe
 
-BOX_GAIN = 0.05
 MAX_ANCHOR_RATIO = 4.0  # the head cannot stretch an anchor further
 LEVEL_BALANCE = (4.0, 1.0, 0.4)
 UNBOXED_WEIGHT = 0.5
@@ -72,7 +71,8 @@ class DetectionLoss:
         centres = (2 * chosen[:, :2].sigmoid() - 0.5 + grid[:, :2]) * grid[:, 2:3]
         halves = 2 * chosen[:, 2:4].sigmoid() ** 2 * grid[:, 3:]
         boxes = torch.cat([centres - halves, centres + halves], 1)
-        box_losses = complete_box_iou_loss(boxes, assigned.boxes_xyxy[known])
+        truths = assigned.boxes_xyxy[known]
+        box_losses = complete_box_iou_loss(boxes, truths)
 
         leafness = torch.zeros_like(weights).flatten()
         overlaps = (1 - box_losses.detach()).clamp(min=0)
@@ -84,7 +84,9 @@ class DetectionLoss:
         class_losses = bce(chosen[:, 5:], classes.float(), reduction="none")
         if self._scarce:
             class_losses[:, self._scarce] = 0
-        trust = torch.where(labels == UNBOXED, UNBOXED_WEIGHT, 1.0)
-        each = BOX_GAIN * box_losses + self._recipe.class_gain * class_losses.mean(1)
+        # Small leaves outnumber large ones in a mosaic, and are the ones that cannot be judged.
+        sides = (truths[:, 2:] - truths[:, :2]).amax(1)
+        trust = torch.where(labels == UNBOXED, UNBOXED_WEIGHT, 1.0) * sides.sqrt()
+        each = self._recipe.box_gain * box_losses + self._recipe.class_gain * class_losses.mean(1)
         matched_loss = len(STRIDES) * (each * trust).sum() / trust.sum().clamp(min=1)
         return matched_loss + self._recipe.leaf_gain * leaf_loss

@@ -13,11 +13,13 @@ from teascout.core.images import encode_jpeg, read_bgr
 from teascout.core.leaf_art import Sprite
 from teascout.core.preprocess import resize
 from teascout.core.simulator import TeaRow
+from teascout.training.augment import GREENNESS
 from teascout.training.clutter import draw_clutter
 from teascout.training.segmenter import Outline, Segmenter
 
 UNBOXED = -1  # plainly a leaf, but nobody named it
 DOUBTFUL = -2  # perhaps a leaf: finding it is neither rewarded nor punished
+LOOSENESS = 1.06  # people box a leaf this much larger than it is
 KEPT_SIDE_PX = 1280
 _SHARPNESS_SIDE_PX = 320
 
@@ -130,10 +132,11 @@ def _boxed_leaf(
 def _unboxed_leaves(
     image_bgr: np.ndarray, outlines: list[Outline], boxed_xyxy: np.ndarray
 ) -> list[ExampleLeaf]:
-    """Keep what is leaf-shaped and in focus. The segmenter also outlines soil and blur."""
+    """Keep what is leaf-shaped, lit and in focus. The segmenter also outlines gaps and blur."""
     size = np.array(image_bgr.shape[1::-1], np.float32)
     side = _SHARPNESS_SIDE_PX
-    grey = cv2.cvtColor(resize(image_bgr, side, side), cv2.COLOR_BGR2GRAY).astype(np.float32)
+    small_bgr = resize(image_bgr, side, side)
+    grey = cv2.cvtColor(small_bgr, cv2.COLOR_BGR2GRAY).astype(np.float32)
     detail = np.abs(cv2.Laplacian(cv2.GaussianBlur(grey, (0, 0), 0.7), -1))
     leaves = []
     for outline in outlines:
@@ -142,13 +145,17 @@ def _unboxed_leaves(
         if len(points) < 3 or ious(enclosing(points)[None], boxed_xyxy).max(initial=0) > 0.5:
             continue
         mask = cv2.fillPoly(np.zeros((side, side), np.uint8), [np.int32(fractions * side)], 1)
-        sharpness = cv2.mean(detail, mask)[0] / (cv2.mean(grey, mask)[0] + 40)
+        colour_bgr = np.array(cv2.mean(small_bgr, mask)[:3])
+        light = colour_bgr.mean() / max(small_bgr.mean(), 1)
+        sharpness = cv2.mean(detail, mask)[0] / (colour_bgr.mean() + 40)
         solidity = cv2.contourArea(points) / max(cv2.contourArea(cv2.convexHull(points)), 1)
-        if outline.quality < 0.82 or sharpness < 0.011 or solidity < 0.8:
+        if outline.quality < 0.82 or sharpness < 0.011 or solidity < 0.8 or light < 0.45:
             continue
         whole = ((fractions > 0.005) & (fractions < 0.995)).all()
-        clear = bool(whole and outline.quality >= 0.89 and sharpness >= 0.014 and solidity >= 0.88)
+        shaped = outline.quality >= 0.89 and solidity >= 0.88 and np.ptp(fractions, 0).max() > 0.13
+        shown = sharpness >= 0.014 and light >= 0.65 and colour_bgr @ GREENNESS > 5
+        clear = bool(whole and shaped and shown)
         box = enclosing(points)
-        box += 0.02 * np.tile(box[2:] - box[:2], 2) * [-1, -1, 1, 1]  # people box a little loosely
+        box += (LOOSENESS - 1) / 2 * np.tile(box[2:] - box[:2], 2) * [-1, -1, 1, 1]
         leaves.append(ExampleLeaf(points, UNBOXED if clear else DOUBTFUL, clear, box))
     return leaves

@@ -24,6 +24,7 @@ from teascout.training.rounding_noise import rounding
 from teascout.training.teacher import Pupil, Teacher
 
 BACKBONE_RATE_SHARE = 0.4  # pretrained layers move more slowly than new ones
+ROUNDED_SHARE = 0.4  # of the steps, the last ones: rounding slows a step by a quarter
 VALIDATIONS = 20
 CHECKPOINT_EVERY_S = 30
 
@@ -91,7 +92,8 @@ def fit(
     ):
         inputs, targets = inputs.to(device), targets.to(device)
         torch.manual_seed(recipe.seed * 1_000_003 + step)
-        with rounding(network.front) if schedule.rounding else nullcontext():
+        rounded = schedule.rounding and total - step <= ROUNDED_SHARE * total
+        with rounding(network.front) if rounded else nullcontext():
             loss = loss_of(trainee(inputs), inputs, targets)
         optimizer.zero_grad()
         # YOLOv5's SGD rate is meant for a loss summed over the batch; AdamW ignores the scale.

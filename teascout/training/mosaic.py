@@ -1,5 +1,7 @@
 """Training pictures for the detectors: photos turned, scaled and tiled, with leaves pasted on."""
 
+from collections import defaultdict
+
 import cv2
 import numpy as np
 
@@ -9,7 +11,7 @@ from teascout.core.preprocess import PAD_GREY, resize
 from teascout.training.augment import evened_chances, refocused, relit
 from teascout.training.blemishes import blemished
 from teascout.training.clutter import draw_sheet
-from teascout.training.examples import DOUBTFUL, UNBOXED, Example, cut_out
+from teascout.training.examples import DOUBTFUL, LOOSENESS, UNBOXED, Example, cut_out
 from teascout.training.lesions import Grafter
 from teascout.training.presets import DetectorRecipe
 
@@ -18,8 +20,10 @@ MIN_VISIBLE = 0.55
 MAX_CUTOUTS = 4000
 GRAFTED_SHARE, BLEMISHED_SHARE = 0.45, 0.2  # of the unboxed leaves that are pasted
 PICKED_SHARE = 0.04  # of the pictures: one leaf on a sheet of paper
+CROWDED_SHARE = 0.3  # one photo, overgrown with leaves of its own scene
+MOST_IN_A_CROWD = 24
 
-_Placed = tuple[np.ndarray, int]  # an outline on the canvas, and its label
+_Placed = tuple[np.ndarray, int, np.ndarray]  # an outline, its label, and the cell that cuts it off
 
 
 class Mosaics:
@@ -45,6 +49,9 @@ class Mosaics:
                     self._cutouts.append((cut_out(image, leaf), leaf.label))
                     scenes.append((examples[index].scene, leaf.label))
         self._cutout_chances = evened_chances(scenes, [label for _, label in self._cutouts])
+        self._kin: dict[str, list[int]] = defaultdict(list)
+        for index, (scene, _) in enumerate(scenes):
+            self._kin[scene].append(index)
         self._grafter = Grafter(
             (_shrunk(leaf, 200), label, scene)
             for (leaf, label), (scene, _) in zip(self._cutouts, scenes, strict=True)
@@ -56,36 +63,62 @@ class Mosaics:
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A picture, and its leaves as rows of x1, y1, x2, y2, label."""
+        choice = rng.random() if self._cutouts else 1
+        if choice < PICKED_SHARE:
+            return self._picked(rng)
+        return self._crowded(rng) if choice < PICKED_SHARE + CROWDED_SHARE else self._tiled(rng)
+
+    def _picked(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        canvas = draw_sheet(rng, self.side_px)
+        leaf = self._paste(canvas, rng, rng.uniform(0.35, 1.1), spread=0.12)
+        return refocused(canvas, rng, 1.2), _visible_boxes([leaf], 0, self.side_px)
+
+    def _crowded(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """All in one light, so that edges part the leaves and colour does not, as on a bush."""
         side = self.side_px
-        whole = np.array([0, 0, side, side])
-        if self._cutouts and rng.random() < PICKED_SHARE:
-            canvas = draw_sheet(rng, side)
-            leaf = self._paste(canvas, rng, side * rng.uniform(0.35, 1.1), spread=0.12)
-            return refocused(canvas, rng, 1.2), _visible_boxes([(*leaf, whole)], 0, side)
+        canvas = np.empty((side, side, 3), np.uint8)
+        example = self._examples[rng.choice(len(self._examples), p=self._chances)]
+        placed = self._fill(canvas, np.array([0, 0, side, side]), example, rng, relight=False)
+        under_pastes = len(placed)
+        if kin := self._kin[example.scene]:
+            share = np.exp(rng.uniform(np.log(0.14), np.log(0.75)))
+            for _ in range(1 + int(rng.random() * min(share**-2, MOST_IN_A_CROWD))):
+                length = share * rng.uniform(0.7, 1.3)
+                placed.append(self._paste(canvas, rng, length, 0.48, rng.choice(kin)))
+        return refocused(relit(canvas, rng), rng, 0.9), _visible_boxes(placed, under_pastes, side)
+
+    def _tiled(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        side = self.side_px
         canvas = np.empty((side, side, 3), np.uint8)
         cuts = 0
         if rng.random() < self._recipe.mosaic_share:
             cuts = 1 if rng.random() < 0.75 else 2
         xs, ys = (_cut_points(rng, side, cuts) for _ in range(2))
-        placed: list[tuple[np.ndarray, int, np.ndarray]] = []
+        placed: list[_Placed] = []
         for row in range(cuts + 1):
             for column in range(cuts + 1):
                 cell = np.array([xs[column], ys[row], xs[column + 1], ys[row + 1]])
-                placed += [(*leaf, cell) for leaf in self._fill(canvas, cell, rng)]
+                placed += self._fill(canvas, cell, self._any_example(rng), rng, relight=True)
         under_pastes = len(placed)
-        if self._cutouts and rng.random() < 0.6:
+        if self._cutouts and rng.random() < 0.4:
             count = rng.integers(1, self._recipe.pasted_leaves * (cuts + 1) + 1)
             shares = np.exp(rng.uniform(np.log(0.2), np.log(0.7), count)) / (1 + 0.6 * cuts)
-            placed += [(*self._paste(canvas, rng, side * s, spread=0.45), whole) for s in shares]
+            placed += [self._paste(canvas, rng, share, spread=0.45) for share in shares]
         return refocused(canvas, rng, 0.9), _visible_boxes(placed, under_pastes, side)
 
-    def _fill(
-        self, canvas: np.ndarray, cell: np.ndarray, rng: np.random.Generator
-    ) -> list[_Placed]:
+    def _any_example(self, rng: np.random.Generator) -> Example:
         if self._simulated and rng.random() < self._recipe.simulated_share:
-            example = self._simulated[rng.integers(len(self._simulated))]
-        else:
-            example = self._examples[rng.choice(len(self._examples), p=self._chances)]
+            return self._simulated[rng.integers(len(self._simulated))]
+        return self._examples[rng.choice(len(self._examples), p=self._chances)]
+
+    def _fill(
+        self,
+        canvas: np.ndarray,
+        cell: np.ndarray,
+        example: Example,
+        rng: np.random.Generator,
+        relight: bool,
+    ) -> list[_Placed]:
         size, cell_size = np.array([example.width, example.height]), cell[2:] - cell[:2]
         scale = cell_size.max() / size.max() / rng.uniform(0.5, 1.1)
         stretch = np.exp(rng.uniform(-0.25, 0.25))
@@ -100,19 +133,29 @@ class Mosaics:
         if scale < 0.35:  # warping alone would alias
             source = resize(source, *np.maximum(size * scale * 1.3, 1).astype(int))
         from_source = matrix * [*(size / source.shape[1::-1]), 1]
-        source = relit(source, rng)
+        source = relit(source, rng) if relight else source
         canvas[cell[1] : cell[3], cell[0] : cell[2]] = cv2.warpAffine(
             source, from_source, cell_size.tolist(), borderValue=(PAD_GREY,) * 3
         )
-        return [(moved(leaf.hull_xy, matrix) + cell[:2], leaf.label) for leaf in example.leaves]
+        return [(moved(x.hull_xy, matrix) + cell[:2], x.label, cell) for x in example.leaves]
 
     def _paste(
-        self, canvas: np.ndarray, rng: np.random.Generator, length: float, spread: float
+        self,
+        canvas: np.ndarray,
+        rng: np.random.Generator,
+        length: float,
+        spread: float,
+        kin: int | None = None,
     ) -> _Placed:
-        """A cut-out leaf, its centre within `spread` of a side from the canvas's."""
-        sprite, label = self._cutouts[rng.choice(len(self._cutouts), p=self._cutout_chances)]
+        """Any cut-out in a light of its own, or number `kin` in about its scene's.
+
+        Its length, and how far its centre may be from the canvas's, are shares of a side.
+        """
+        side = self.side_px
+        index = rng.choice(len(self._cutouts), p=self._cutout_chances) if kin is None else kin
+        sprite, label = self._cutouts[index]
         size = np.array(sprite.pixels_bgr.shape[1::-1])
-        scale = min(length / size.max(), 1.3) * np.exp(rng.uniform(-0.15, 0.15, 2))
+        scale = min(side * length / size.max(), 1.3) * np.exp(rng.uniform(-0.15, 0.15, 2))
         small = np.maximum((size * scale).astype(int), 2)
         pixels, outline = resize(sprite.pixels_bgr, *small), sprite.outline_xy * (small / size)
         choice = rng.random() if label == UNBOXED and small.max() > 40 else 1
@@ -120,11 +163,11 @@ class Mosaics:
             pixels, label = self._grafter(Sprite(pixels, outline), rng) or (pixels, label)
         elif choice < GRAFTED_SHARE + BLEMISHED_SHARE:  # still a leaf, and of no known class
             pixels = blemished(Sprite(pixels, outline), rng)
-        sprite = Sprite(relit(pixels, rng, 0.8), outline)
-        target = (0.5 + rng.uniform(-spread, spread, 2)) * self.side_px
+        sprite = Sprite(relit(pixels, rng, 0.8 if kin is None else 0.15), outline)
+        target = (0.5 + rng.uniform(-spread, spread, 2)) * side
         matrix = placement(small / 2, target, rng.uniform(0, 2 * np.pi), [rng.choice([-1, 1]), 1])
         outline = paste(canvas, sprite, matrix)
-        return target + (outline - target) * 1.04, label  # people box a little loosely
+        return target + (outline - target) * LOOSENESS, label, np.array([0, 0, side, side])
 
 
 def _shrunk(leaf: Sprite, side_px: int) -> Sprite:
@@ -138,9 +181,7 @@ def _cut_points(rng: np.random.Generator, side: int, cuts: int) -> list[int]:
     return [0, *inner.astype(int).tolist(), side]
 
 
-def _visible_boxes(
-    placed: list[tuple[np.ndarray, int, np.ndarray]], under_pastes: int, side: int
-) -> np.ndarray:
+def _visible_boxes(placed: list[_Placed], under_pastes: int, side: int) -> np.ndarray:
     """Box what shows of each leaf; one that is mostly cut off or covered becomes doubtful."""
     rows = []
     covered = np.zeros((side, side), np.uint8)

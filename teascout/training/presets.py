@@ -22,7 +22,7 @@ class Schedule(_Settings):
     learning_rate: float
     weight_decay: float
     teacher_gain: float = Field(default=0, ge=0)  # the weight of imitating the recipe's teacher
-    rounding: bool = False  # train the backbone with INT8's rounding
+    rounding: bool = False  # end the backbone's training with INT8's rounding
 
 
 class DetectorRecipe(_Settings):
@@ -37,7 +37,8 @@ class DetectorRecipe(_Settings):
     free_rotation: bool = False
     pasted_leaves: int = 0  # at most, a picture
     simulated_share: float = 0.0
-    leaf_gain: float = 1.0  # weights of the losses, beside 0.05 for boxes
+    box_gain: float = 0.05  # weights of the losses
+    leaf_gain: float = 1.0
     class_gain: float = 0.025
     schedule: Schedule
 
