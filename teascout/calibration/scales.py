@@ -13,7 +13,7 @@ from teascout.core.bundle import SCALES, Bundle
 from teascout.core.dataset import LabelledPhoto
 from teascout.core.images import read_bgr
 from teascout.core.machine import cores
-from teascout.core.precision import in_fp32
+from teascout.core.precision import in_fp32, is_stored
 from teascout.core.preprocess import leaf_crops, letterbox
 from teascout.core.progress import track
 from teascout.core.quantize import quantizable_convs, tensor_groups
@@ -24,11 +24,11 @@ from teascout.inference.graphs import rounding_file
 class _Probe:
     """Runs a graph and notes the statistics of each tensor that INT8 will hold."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, rounding: bool) -> None:
         model = in_fp32(content)
         graph = model.graph
         watched = set().union(*tensor_groups(graph, quantizable_convs(graph)))
-        self._rounders = [Rounder(conv, graph) for conv in quantizable_convs(graph)]
+        self._rounders = [Rounder(conv, graph) for conv in quantizable_convs(graph) if rounding]
         self._outputs = [value.name for value in graph.output]
         exposed = {value.name for value in (*graph.input, *graph.output)}
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(watched - exposed))
@@ -73,12 +73,14 @@ def varied(photos: Sequence[LabelledPhoto], count: int) -> list[LabelledPhoto]:
 
 
 def with_even_channels(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
-    probes = _probed(bundle, photos)
+    if not any(is_stored(bundle.contents[name]) for name in bundle.manifest.graphs):
+        return bundle
+    probes = _probed(bundle, photos, rounding=False)
     return equalized(bundle, {name: probe.peaks() for name, probe in probes.items()})
 
 
 def with_scales(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
-    probes = _probed(bundle, photos)
+    probes = _probed(bundle, photos, rounding=True)
     scales = {
         name: {"ranges": probe.ranges(), "float_layers": []} for name, probe in probes.items()
     }
@@ -87,9 +89,9 @@ def with_scales(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> Bundle:
     return scaled.with_manifest(precisions=("int8", "fp16", "fp32"))
 
 
-def _probed(bundle: Bundle, photos: Iterable[LabelledPhoto]) -> dict[str, _Probe]:
+def _probed(bundle: Bundle, photos: Iterable[LabelledPhoto], rounding: bool) -> dict[str, _Probe]:
     manifest = bundle.manifest
-    probes = {name: _Probe(bundle.contents[name]) for name in manifest.graphs}
+    probes = {name: _Probe(bundle.contents[name], rounding) for name in manifest.graphs}
     for photo in track(photos, "measuring ranges"):
         image = read_bgr(photo.path)
         feed = {"pixels": letterbox(image, manifest.detector_px, manifest.centred)[0][None]}

@@ -3,7 +3,7 @@
 Each zip was written by the release that it is named after, and is never made again. It holds
 `device/`, a data directory with an installed bundle that has every kind of file and head;
 `stick/`, its archive; `photo.jpg`; and what `scan` and `log` printed then. The bundle's few weights
-were set to name green and red squares.
+were set to name green and red squares. From 0.2.0, the log also has corrections and an undo.
 """
 
 import json
