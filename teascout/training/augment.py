@@ -43,6 +43,18 @@ def glinting(image_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return pixels.astype(np.uint8)
 
 
+def retextured(image_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Its relief deepened or flattened towards a level drawn at random.
+
+    The leaves in focus are mostly the sick ones, so texture alone would give the class away.
+    """
+    soft = cv2.GaussianBlur(image_bgr, (0, 0), rng.uniform(1, 3))
+    middle = (slice(len(soft) // 4, -len(soft) // 4),) * 2
+    relief = cv2.absdiff(image_bgr[middle], soft[middle]).mean()
+    gain = np.clip(rng.uniform(4, 11) / (relief + 0.1), 0.7, 3)
+    return cv2.addWeighted(image_bgr, gain, soft, 1 - gain, 0)
+
+
 def refocused(image_bgr: np.ndarray, rng: np.random.Generator, most_blur_px: float) -> np.ndarray:
     """Softened, sharpened as phones do, or left alone."""
     choice = rng.random()

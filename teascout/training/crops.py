@@ -8,7 +8,7 @@ import numpy as np
 from teascout.core.boxes import enclosing, intersections, longest_sides
 from teascout.core.leaf_art import Sprite, moved, paste, placement
 from teascout.core.preprocess import crop, leaf_crops, resize
-from teascout.training.augment import evened_chances, glinting, refocused, relit
+from teascout.training.augment import evened_chances, glinting, refocused, relit, retextured
 from teascout.training.blemishes import blemished
 from teascout.training.examples import Example
 from teascout.training.lesions import Grafter, mask_of
@@ -154,7 +154,8 @@ class Crops:
             view = cv2.resize(resize(view, small, small), (side, side))
         if rng.random() < 0.2:
             view = glinting(view, rng)
-        return relit(refocused(view, rng, 0.7), rng, 0.8)
+        view = retextured(view, rng) if rng.random() < 0.3 else refocused(view, rng, 0.8)
+        return relit(view, rng, 0.8)
 
     def _background(self, examples: list[Example], rng: np.random.Generator) -> np.ndarray | None:
         """A piece of a photo that holds little of any leaf, or None after a few misses."""
