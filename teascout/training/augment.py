@@ -11,6 +11,7 @@ from teascout.core.leaf_art import smooth_noise, tint
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 GREENNESS = np.array([-0.4, 1.0, -0.6])  # of a BGR colour; about 0 for greys and browns
 _AGEING_BGR = np.array([0.3, -0.65, -0.6])  # from a young leaf's green towards a mature one's
+_WILTING_BGR = np.array([-0.2, -0.35, 0.55])
 
 
 def regreening(change_bgr: np.ndarray) -> np.ndarray:
@@ -28,6 +29,11 @@ def relit(image_bgr: np.ndarray, rng: np.random.Generator, strength: float = 1.0
     gains = np.exp(strength * (rng.uniform(-0.4, 0.3) + rng.normal(0, [0.12, 0.03, 0.07])))
     curve = (_LEVELS * gains).clip(0, 1) ** np.exp(rng.uniform(-0.3, 0.3) * strength)
     return cv2.LUT(cv2.transform(image_bgr, mix), (255 * curve).round().astype(np.uint8)[None])
+
+
+def wilted(image_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Foliage turned part of the way to olive, as a picked leaf does."""
+    return cv2.transform(image_bgr, regreening(rng.uniform(0, 1) * _WILTING_BGR))
 
 
 def glinting(image_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Made-up damage, to teach the classifier that some marks belong to no class that it knows."""
+"""Made-up damage: a leaf with it is still a leaf, and its marks belong to no known class."""
 
 import cv2
 import numpy as np
@@ -56,6 +56,21 @@ def blemished(leaf: Sprite, rng: np.random.Generator) -> np.ndarray:
     tint(pixels, _YELLOW_BGR, inside * (1.5 - reach).clip(0) * rng.uniform(-0.8, 1.2))
     tint(pixels, dead * grain[..., None], inside * ((1 - reach) * edge + 0.5).clip(0, 1))
     return pixels.clip(0, 255).astype(np.uint8)
+
+
+def torn(leaf: Sprite, rng: np.random.Generator) -> Sprite:
+    """With a few ragged bites out of its margin."""
+    inside = mask_of(leaf)
+    height, width = inside.shape
+    y, x = np.indices((height, width), np.float32)
+    for heart in rng.choice(leaf.outline_xy, rng.integers(1, 4)):
+        radius = np.sqrt(inside.sum()) * rng.uniform(0.1, 0.35)
+        ragged = 1 + 0.3 * smooth_noise(rng, width, height, max(radius / 2, 2))
+        inside[np.hypot(x - heart[0], y - heart[1]) < radius * ragged] = 0
+    pieces, _ = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not pieces:
+        return leaf
+    return Sprite(leaf.pixels_bgr, max(pieces, key=cv2.contourArea)[:, 0].astype(np.float32))
 
 
 def _colour(palette_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:

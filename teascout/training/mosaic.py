@@ -8,8 +8,8 @@ import numpy as np
 from teascout.core.boxes import areas, enclosing
 from teascout.core.leaf_art import Sprite, moved, paste, placement
 from teascout.core.preprocess import PAD_GREY, resize
-from teascout.training.augment import evened_chances, refocused, relit
-from teascout.training.blemishes import blemished
+from teascout.training.augment import evened_chances, refocused, relit, wilted
+from teascout.training.blemishes import blemished, torn
 from teascout.training.clutter import draw_sheet
 from teascout.training.examples import DOUBTFUL, LOOSENESS, UNBOXED, Example, cut_out
 from teascout.training.lesions import Grafter
@@ -19,7 +19,8 @@ MIN_SIDE_PX = 5
 MIN_VISIBLE = 0.55
 MAX_CUTOUTS = 4000
 GRAFTED_SHARE, BLEMISHED_SHARE = 0.45, 0.2  # of the unboxed leaves that are pasted
-PICKED_SHARE = 0.04  # of the pictures: one leaf on a sheet of paper
+TORN_SHARE = 0.2  # of all that are pasted
+PICKED_SHARE = 0.07  # of the pictures: one leaf on a sheet of paper
 CROWDED_SHARE = 0.3  # one photo, overgrown with leaves of its own scene
 MOST_IN_A_CROWD = 24
 
@@ -71,7 +72,7 @@ class Mosaics:
     def _picked(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         canvas = draw_sheet(rng, self.side_px)
         leaf = self._paste(canvas, rng, rng.uniform(0.35, 1.1), spread=0.12)
-        return refocused(canvas, rng, 1.2), _visible_boxes([leaf], 0, self.side_px)
+        return refocused(wilted(canvas, rng), rng, 2.5), _visible_boxes([leaf], 0, self.side_px)
 
     def _crowded(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """All in one light, so that edges part the leaves and colour does not, as on a bush."""
@@ -155,7 +156,7 @@ class Mosaics:
         index = rng.choice(len(self._cutouts), p=self._cutout_chances) if kin is None else kin
         sprite, label = self._cutouts[index]
         size = np.array(sprite.pixels_bgr.shape[1::-1])
-        scale = min(side * length / size.max(), 1.3) * np.exp(rng.uniform(-0.15, 0.15, 2))
+        scale = min(side * length / size.max(), 1.6) * np.exp(rng.uniform(-0.15, 0.15, 2))
         small = np.maximum((size * scale).astype(int), 2)
         pixels, outline = resize(sprite.pixels_bgr, *small), sprite.outline_xy * (small / size)
         choice = rng.random() if label == UNBOXED and small.max() > 40 else 1
@@ -164,6 +165,8 @@ class Mosaics:
         elif choice < GRAFTED_SHARE + BLEMISHED_SHARE:  # still a leaf, and of no known class
             pixels = blemished(Sprite(pixels, outline), rng)
         sprite = Sprite(relit(pixels, rng, 0.8 if kin is None else 0.15), outline)
+        if small.max() > 40 and rng.random() < TORN_SHARE:
+            sprite = torn(sprite, rng)
         target = (0.5 + rng.uniform(-spread, spread, 2)) * side
         matrix = placement(small / 2, target, rng.uniform(0, 2 * np.pi), [rng.choice([-1, 1]), 1])
         outline = paste(canvas, sprite, matrix)

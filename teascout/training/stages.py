@@ -14,6 +14,7 @@ from teascout.core.progress import say, track
 from teascout.core.prototypes import Prototypes
 from teascout.core.results import HEALTHY
 from teascout.core.scenes import leaks
+from teascout.inference.scout import Scout
 from teascout.training.classifier import draw_crops, train_classifier, train_forest
 from teascout.training.crops import Crops
 from teascout.training.detectors import draw_pictures, train_detectors
@@ -26,6 +27,7 @@ from teascout.training.presets import Recipe, fine_tuning
 from teascout.training.rehearsal import Rehearsal, scarce_classes
 from teascout.training.run import PLAN, Plan, Run
 from teascout.training.segmenter import Segmenter
+from teascout.training.subjects import around_their_leaves
 from teascout.training.warm_start import start_classifier, start_detectors
 
 SIMULATED_VIEWS = 40
@@ -71,8 +73,12 @@ def train(
     segmenter = None
     if recipe.segmenter and dataset.boxed:
         segmenter = Segmenter(recipe.segmenter, cache_dir("outlines"), device)
+    val_photos = dataset.split("val")
+    if not dataset.boxed:
+        scout = Scout(start, precision="fp32", lanes=None)
+        photos, val_photos = (around_their_leaves(some, scout) for some in (photos, val_photos))
     examples = [example_of(photo, segmenter) for photo in track(photos, "outlining leaves")]
-    val = [example_of(photo, None) for photo in dataset.split("val")]
+    val = [example_of(photo, None) for photo in val_photos]
     simulates = recipe.detector.simulated_share or recipe.classifier.simulated_share
     simulated = simulated_examples(plan.classes, SIMULATED_VIEWS if simulates else 0, recipe.seed)
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from teascout.core.leaf_art import draw_leaf
-from teascout.training.augment import regreening
-from teascout.training.blemishes import blemished
+from teascout.training.augment import regreening, retextured
+from teascout.training.blemishes import blemished, torn
 from teascout.training.lesions import Grafter, lesions_of, mask_of
 
 
@@ -35,6 +35,22 @@ def test_a_blemish_is_always_larger_than_a_spot():
     for _ in range(30):
         leaf = draw_leaf(rng, "healthy", 160)
         assert changed(leaf, blemished(leaf, rng)).sum() > 0.02 * mask_of(leaf).sum()
+
+
+def test_tearing_takes_a_part_of_the_leaf_and_adds_nothing():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        leaf = draw_leaf(rng, "healthy", int(rng.integers(41, 200)))
+        whole, left = mask_of(leaf), mask_of(torn(leaf, rng))
+        assert 0.3 * whole.sum() < left.sum() < whole.sum()
+        assert not left[whole == 0].any()
+
+
+def test_retexturing_brings_smooth_and_rough_leaves_closer():
+    rng = np.random.default_rng(0)
+    smooth, rough = (rng.normal(120, s, (64, 64, 3)).astype(np.uint8) for s in (3, 18))
+    after = [np.mean([retextured(x, rng).std() for _ in range(20)]) for x in (smooth, rough)]
+    assert after[1] / after[0] < 0.5 * rough.std() / smooth.std()
 
 
 def test_regreening_moves_foliage_and_leaves_grey_and_brown():

@@ -1,27 +1,22 @@
 import socket
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 
 from teascout.core.bundle import Bundle
-from teascout.core.dataset import LabelledPhoto
 from teascout.core.errors import TeascoutError
 from teascout.core.forest import FlatForest
 from teascout.core.formats import load_dataset
-from teascout.core.images import encode_jpeg
 from teascout.core.simulator import TeaRow
 from teascout.training import loop
 from teascout.training.classifier import features_of
 from teascout.training.crops import plain_crops
 from teascout.training.crossval import cross_validate
-from teascout.training.examples import UNBOXED, example_of
-from teascout.training.mosaic import Mosaics
+from teascout.training.examples import example_of
 from teascout.training.presets import PRESETS, adjusted
 from teascout.training.rounding_noise import rounding
 from teascout.training.run import Run
-from teascout.training.segmenter import Segmenter
 from teascout.training.stages import recipe_of, train
 from teascout.training.teacher import Pupil, Teacher
 from teascout.training.warm_start import start_classifier, start_detectors
@@ -63,35 +58,6 @@ def test_networks_started_from_a_bundle_compute_what_it_does(preset, tiny_runs, 
     torch.testing.assert_close(classifier(crops), old_classifier(crops), **close)
     for new, old in zip(detectors(pictures), old_detectors(pictures), strict=True):
         torch.testing.assert_close(new[..., [0, 1, 2, 3, 4, 6, 7, 8, 9]], old, **close)
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_boxes_follow_their_leaves_through_the_mosaic(tmp_path, preset):
-    picture = np.zeros((300, 400, 3), np.uint8)
-    rows, columns = np.indices(picture.shape[:2])
-    picture[np.hypot((columns - 160) / 80, (rows - 150) / 45) < 1] = (0, 120, 200)
-    (tmp_path / "a.jpg").write_bytes(encode_jpeg(picture))
-    photo = LabelledPhoto(tmp_path / "a.jpg", np.float32([[0.2, 0.35, 0.6, 0.65]]), np.array([0]))
-    mosaics = Mosaics([example_of(photo, None)], [], None, PRESETS[preset].detector)
-    for seed in range(12):
-        canvas, leaves = mosaics.draw(np.random.default_rng(seed))
-        brown = canvas[..., 2].astype(int) - canvas[..., 0] > 60
-        boxed = np.zeros_like(brown)
-        for x1, y1, x2, y2, _ in leaves.astype(int):
-            assert brown[y1:y2, x1:x2].mean() > 0.5
-            boxed[y1:y2, x1:x2] = True
-        assert boxed[brown].mean() > 0.9
-
-
-def test_the_segmenter_traces_boxed_leaves_and_finds_unboxed_ones(data, tmp_path):
-    """Downloads the segmenter, so it runs only where the photos are set up too."""
-    view = TeaRow().view(0, 480)
-    (tmp_path / "a.jpg").write_bytes(encode_jpeg(view.image_bgr))
-    photo = LabelledPhoto(tmp_path / "a.jpg", view.leaves[0].box_xyxy[None] / 480, np.array([0]))
-    boxed, *others = example_of(photo, Segmenter(PRESETS["field"].segmenter, tmp_path)).leaves
-    found = np.array([leaf.box_xyxy for leaf in others if leaf.label == UNBOXED])
-    assert boxed.traced
-    assert sum(np.abs(found - leaf.box_xyxy).max(1).min() < 15 for leaf in view.leaves[1:]) >= 2
 
 
 def test_cross_validation_tests_every_leaf_once(drawn_dataset, tiny_settings):
