@@ -15,7 +15,7 @@ from teascout.core.manifest import Manifest, Thresholds
 from teascout.core.metrics import average_precisions, match
 from teascout.core.preprocess import crop, resize
 from teascout.core.progress import say
-from teascout.inference.decision import guess
+from teascout.inference.decision import decide, guess
 from teascout.inference.evidence import Evidence
 from teascout.inference.scout import Scout
 
@@ -25,6 +25,7 @@ FIRST_DETECTOR_WEIGHTS = (1.0, 0.5, 2.0)
 LEAF_SIZES_PX = (32, 48, 64, 96, 128)
 FAMILIAR_SHARE = 0.97  # of rightly named leaves stay under the novelty limit
 READABLE_SHARE = 0.95  # of its best accuracy, the forest keeps at the smallest leaf allowed
+CLEARED_SHARE = 0.9  # of the healthy answers outlast a stricter confidence
 MIN_LEAVES = 50
 CLEAR_GAIN = 0.01  # a validation set is small: a lesser gain is noise, and the default stays
 
@@ -53,7 +54,7 @@ def _with_limits(bundle: Bundle, seen: Sequence[Observation], by_size: dict[int,
     # The middle of the best scores, not their noisy peak; and the most cautious confidence.
     scores = _plateau(bundle, seen, "min_score", SCORES)
     bundle = with_thresholds(bundle, min_score=scores[len(scores) // 2])
-    confidences = _plateau(bundle, seen, "min_confidence", CONFIDENCES)
+    confidences = _plateau(bundle, seen, "min_confidence", _clearing(seen, bundle.manifest))
     bundle = with_thresholds(bundle, min_confidence=confidences[-1])
 
     enough = [
@@ -61,6 +62,16 @@ def _with_limits(bundle: Bundle, seen: Sequence[Observation], by_size: dict[int,
     ]
     # A leaf that is really small is blurrier than a shrunk one, so the photos have a say too.
     return with_thresholds(bundle, min_leaf_px=_plateau(bundle, seen, "min_leaf_px", enough)[0])
+
+
+def _clearing(seen: Sequence[Observation], manifest: Manifest) -> list[float]:
+    """The confidences at which clean leaves are still called healthy.
+
+    Few of them are boxed, so F1 would not notice a limit that left a whole bush `uncertain`.
+    """
+    leaves = decide(Evidence.joined([one.evidence for one in seen]), manifest)
+    clean = np.array([leaf.confidence for leaf in leaves if leaf.label == manifest.healthy])
+    return [c for c in CONFIDENCES if (clean >= c).sum() >= CLEARED_SHARE * len(clean)]
 
 
 def _plateau(

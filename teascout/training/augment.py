@@ -36,6 +36,12 @@ def wilted(image_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.transform(image_bgr, regreening(rng.uniform(0, 1) * _WILTING_BGR))
 
 
+def colour_cast(image_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Low sun, shade, or a camera that balanced a green picture to grey, and so made it purple."""
+    gains = np.exp(rng.normal([0, -0.07, 0.03], [0.14, 0.07, 0.07]) + rng.uniform(-0.15, 0.3))
+    return cv2.transform(image_bgr, np.diag(gains))
+
+
 def glinting(image_bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Sky reflected in a glossy leaf: pale patches that follow its relief, and are no lesions."""
     height, width = image_bgr.shape[:2]

@@ -8,7 +8,15 @@ import numpy as np
 from teascout.core.boxes import enclosing, intersections, longest_sides
 from teascout.core.leaf_art import Sprite, moved, paste, placement
 from teascout.core.preprocess import crop, leaf_crops, resize
-from teascout.training.augment import evened_chances, glinting, refocused, relit, retextured
+from teascout.training.augment import (
+    colour_cast,
+    evened_chances,
+    glinting,
+    refocused,
+    relit,
+    retextured,
+    wilted,
+)
 from teascout.training.blemishes import blemished
 from teascout.training.examples import Example
 from teascout.training.lesions import Grafter, mask_of
@@ -149,12 +157,15 @@ class Crops:
         view = cv2.warpAffine(pixels, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
         if not strong:
             return view
-        if rng.random() < 0.12:  # as a small leaf would be
-            small = int(side * rng.uniform(0.5, 0.85))
+        if rng.random() < 0.18:  # as a small leaf would be
+            small = int(side * rng.uniform(0.4, 0.85))
             view = cv2.resize(resize(view, small, small), (side, side))
         if rng.random() < 0.2:
             view = glinting(view, rng)
         view = retextured(view, rng) if rng.random() < 0.3 else refocused(view, rng, 0.8)
+        choice = rng.random()
+        if choice < 0.4:  # a leaf that is evenly less green is not sick
+            return relit((wilted if choice < 0.15 else colour_cast)(view, rng), rng, 0.5)
         return relit(view, rng, 0.8)
 
     def _background(self, examples: list[Example], rng: np.random.Generator) -> np.ndarray | None:
