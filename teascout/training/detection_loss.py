@@ -84,9 +84,8 @@ class DetectionLoss:
         class_losses = bce(chosen[:, 5:], classes.float(), reduction="none")
         if self._scarce:
             class_losses[:, self._scarce] = 0
-        # Small leaves outnumber large ones in a mosaic, and are the ones that cannot be judged.
         sides = (truths[:, 2:] - truths[:, :2]).amax(1)
-        trust = torch.where(labels == UNBOXED, UNBOXED_WEIGHT, 1.0) * sides.sqrt()
+        trust = torch.where(labels == UNBOXED, UNBOXED_WEIGHT, 1.0) * sides**self._recipe.size_power
         each = self._recipe.box_gain * box_losses + self._recipe.class_gain * class_losses.mean(1)
         matched_loss = len(STRIDES) * (each * trust).sum() / trust.sum().clamp(min=1)
         return matched_loss + self._recipe.leaf_gain * leaf_loss

@@ -40,6 +40,8 @@ class DetectorRecipe(_Settings):
     box_gain: float = 0.05  # weights of the losses
     leaf_gain: float = 1.0
     class_gain: float = 0.025
+    # A leaf's weight grows by this power of its length: small ones abound, and cannot be judged.
+    size_power: float = 0.0
     schedule: Schedule
 
 
@@ -117,6 +119,7 @@ PRESETS = {
             box_gain=0.12,
             leaf_gain=2.5,
             class_gain=0.12,
+            size_power=0.5,
             schedule=Schedule(
                 epochs=200, batch=16, optimizer="adamw", learning_rate=2e-3, weight_decay=0.05
             ),
