@@ -138,6 +138,7 @@ def _unboxed_leaves(
     small_bgr = resize(image_bgr, side, side)
     grey = cv2.cvtColor(small_bgr, cv2.COLOR_BGR2GRAY).astype(np.float32)
     detail = np.abs(cv2.Laplacian(cv2.GaussianBlur(grey, (0, 0), 0.7), -1))
+    photo_light = max(small_bgr.mean(), 1)
     leaves = []
     for outline in outlines:
         fractions = np.array(outline.points, np.float32).reshape(-1, 2)
@@ -146,7 +147,7 @@ def _unboxed_leaves(
             continue
         mask = cv2.fillPoly(np.zeros((side, side), np.uint8), [np.int32(fractions * side)], 1)
         colour_bgr = np.array(cv2.mean(small_bgr, mask)[:3])
-        light = colour_bgr.mean() / max(small_bgr.mean(), 1)
+        light = colour_bgr.mean() / photo_light
         sharpness = cv2.mean(detail, mask)[0] / (colour_bgr.mean() + 40)
         solidity = cv2.contourArea(points) / max(cv2.contourArea(cv2.convexHull(points)), 1)
         if outline.quality < 0.82 or sharpness < 0.011 or solidity < 0.8 or light < 0.45:

@@ -78,7 +78,7 @@ class Mosaics:
         """All in one light, so that edges part the leaves and colour does not, as on a bush."""
         side = self.side_px
         canvas = np.empty((side, side, 3), np.uint8)
-        example = self._examples[rng.choice(len(self._examples), p=self._chances)]
+        example = self._photo(rng)
         placed = self._fill(canvas, np.array([0, 0, side, side]), example, rng, relight=False)
         under_pastes = len(placed)
         if kin := self._kin[example.scene]:
@@ -110,6 +110,9 @@ class Mosaics:
     def _any_example(self, rng: np.random.Generator) -> Example:
         if self._simulated and rng.random() < self._recipe.simulated_share:
             return self._simulated[rng.integers(len(self._simulated))]
+        return self._photo(rng)
+
+    def _photo(self, rng: np.random.Generator) -> Example:
         return self._examples[rng.choice(len(self._examples), p=self._chances)]
 
     def _fill(

@@ -19,7 +19,8 @@ def around_their_leaves(photos: Sequence[LabelledPhoto], scout: Scout) -> list[L
         if photo.boxed:
             return photo
         image = read_bgr(photo.path)
-        found = scout.evidence(image)
+        with scout.runner() as runner:
+            found = scout.pipeline.locate(runner, image).leaves
         if not len(found):
             return photo
         box = found.boxes_xyxy[np.argmax(found.scores * areas(found.boxes_xyxy))]
