@@ -12,6 +12,9 @@ from typing import Any
 from teascout.core.errors import TeascoutError
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_BLANK = re.compile("[\u034f\u115f\u1160\u2800\ufe00-\ufe0f]")  # marks and fillers with no ink
+_ZERO_WIDTH = "\u200b\u200e\u200f\u2060\ufeff"  # they come along when a name is pasted
+_KEPT_WHOLE = "\u0e33\u0eb3\u0edc\u0edd"  # Thai and Lao keys, which NFKC splits in two
 _HEADER_WITHIN_LINES = 20
 _END = "\uffff"  # no text has it; it ends up in a cell only if an open quote swallows the rest
 
@@ -99,6 +102,15 @@ def printable(text: str) -> str:
     return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", text)
 
 
+def bare(name: str) -> str:
+    """A key that names share if they differ only in case, in encoding, or in what is invisible."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(c for c in plain if unicodedata.category(c) != "Cf" and not _BLANK.match(c))
+
+
 def tidy(name: str) -> str:
     """One spelling of names that look the same, whichever program or keyboard wrote them."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("\0", " ").split())
+    plain = unicodedata.normalize("NFKC", name).replace("\0", " ")
+    for letter in _KEPT_WHOLE:
+        plain = plain.replace(unicodedata.normalize("NFKC", letter), letter)
+    return " ".join(plain.strip(_ZERO_WIDTH).split())
