@@ -13,7 +13,7 @@ from teascout.core.errors import ImageError
 from teascout.media.captures import capture_of, video_captures
 from teascout.media.frames import Frame
 from teascout.media.images import decoded, naming_damage, open_photo
-from teascout.media.video import find_media, is_video, read_video
+from teascout.media.video import decode_video, find_media, is_video
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
 
@@ -53,9 +53,9 @@ def pictures_in(file: Path) -> Iterator[Path | Frame | ImageError]:
         return
     try:
         capture_at = video_captures(file)
-        for number, (offset_s, image_bgr) in enumerate(read_video(file)):
+        for number, (offset_s, pixels) in enumerate(decode_video(file)):
             capture = capture_at(offset_s)
-            yield Frame(image_bgr, number, offset_s, str(file), capture.pose, capture.time_s)
+            yield Frame(pixels, number, offset_s, str(file), capture.pose, capture.time_s)
     except ImageError as error:
         yield error
 

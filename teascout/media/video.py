@@ -3,28 +3,28 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from teascout.core.errors import ImageError
+from teascout.core.machine import cores
+from teascout.media.decoded import Converter, Decoded
 from teascout.media.images import PHOTO_SUFFIXES
 from teascout.media.listing import files_under
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
     from av.container import InputContainer
-    from av.filter import Graph
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts"}
 )
 MAX_FRAME_PIXELS = 40_000_000  # above 8K
 
+_MAX_THREADS = 4  # each holds a frame
 _MISSING_S = 0.5  # whole files end a little before their stated length
-_HDR_TRANSFERS = (16, 18)  # PQ and HLG, which phones record by default; ITU-T H.273 numbers them
 
 
 def is_video(path: Path) -> bool:
@@ -46,41 +46,20 @@ def find_media(folder: Path) -> list[Path]:
 
 
 def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
-    """Each frame, with its time in seconds from the start.
+    """As `decode_video`, with every frame converted to BGR."""
+    return ((offset_s, pixels.bgr) for offset_s, pixels in decode_video(path))
+
+
+def decode_video(path: Path) -> Iterator[tuple[float, Decoded]]:
+    """Each frame, not yet converted, with its time in seconds from the start.
 
     A file that is cut off gives the frames that it has, and then raises ImageError.
     """
-    from av.video.reformatter import VideoReformatter
-
-    to_bgr = VideoReformatter()
-    tone_mapper = lru_cache(maxsize=1)(_tone_mapper)  # its tables take seconds to build
     with _opened(path) as container:
-        for frame in _frames(container, path):
-            if frame.color_trc in _HDR_TRANSFERS:
-                coding = frame.format.name, frame.colorspace, frame.color_range
-                graph = tone_mapper(frame.width, frame.height, *coding)
-                graph.vpush(frame)
-                bgr = graph.vpull()
-            else:
-                bgr = to_bgr.reformat(frame, format="bgr24")
-            upright = np.rot90(bgr.to_ndarray(), round(frame.rotation / 90))
-            yield frame.time or 0.0, np.ascontiguousarray(upright)
-
-
-def _tone_mapper(width: int, height: int, pixels: str, matrix: int, levels: int) -> "Graph":
-    """From HDR, which looks washed out if read as it is, to ordinary BGR."""
-    from av.filter import Graph
-
-    graph = Graph()
-    source = f"video_size={width}x{height}:pix_fmt={pixels}:colorspace={matrix}:range={levels}"
-    graph.link_nodes(
-        graph.add("buffer", f"{source}:time_base=1"),
-        graph.add("format", "gbrp16le"),  # straight from YUV, greens come out dull
-        graph.add("scale", "out_transfer=bt709:out_primaries=bt709"),
-        graph.add("format", "bgr24"),
-        graph.add("buffersink"),
-    ).configure()
-    return graph
+        stream = _video_stream(container, path)
+        converter = Converter(stream.sample_aspect_ratio)
+        for frame in _frames(container, stream, path):
+            yield frame.time or 0.0, Decoded(frame, converter)
 
 
 def recorded_s(path: Path) -> float | None:
@@ -117,7 +96,7 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
         raise ImageError(f"{path}: cannot be read as video ({error.strerror})") from error
 
 
-def _frames(container: "InputContainer", path: Path) -> Iterator["VideoFrame"]:
+def _video_stream(container: "InputContainer", path: Path) -> "VideoStream":
     if not container.streams.video:
         raise ImageError(f"{path}: holds no video")
     stream = container.streams.video[0]
@@ -126,6 +105,14 @@ def _frames(container: "InputContainer", path: Path) -> Iterator["VideoFrame"]:
     if codec.width * codec.height > MAX_FRAME_PIXELS:
         raise ImageError(f"{path}: frames are over the limit of {MAX_FRAME_PIXELS // 10**6} MP")
     codec.options["max_pixels"] = str(MAX_FRAME_PIXELS)
+    # The next frames are decoded while this one is judged.
+    codec.thread_type, codec.thread_count = "AUTO", min(cores(), _MAX_THREADS)
+    return stream
+
+
+def _frames(
+    container: "InputContainer", stream: "VideoStream", path: Path
+) -> Iterator["VideoFrame"]:
     frames, reached_s, slack_s, damaged = 0, 0.0, _MISSING_S, False
     for packet in container.demux(stream, *container.streams.audio):
         if packet.pts is not None and packet.time_base:
