@@ -11,45 +11,26 @@ import numpy as np
 
 from teascout.core.progress import logger
 from teascout.datasets.dataset import Dataset, LabelledPhoto
-from teascout.media.thumbnails import layouts
+from teascout.media.look_alikes import NEAR_COPY, earlier_look_alikes, scenes
+from teascout.media.thumbnails import layouts, looks_of
 
 SPLIT_FOLDS = 6
-MIN_LIKENESS = 0.8
+MIN_LIKENESS = NEAR_COPY
 
-_BLOCK = 512  # photos compared at once with all before them
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{20,}")  # the original's name, then a hash
 
 
-def _earlier_look_alikes(photos: Sequence[Path]) -> Iterator[tuple[int, np.ndarray]]:
-    """Each photo that has any, with a mask over those before it.
-
-    The pairs are never all held: from a fixed camera, every photo may resemble every other.
-    """
-    vectors = layouts(photos)
-    copies: dict[str, list[int]] = {}
-    for start in range(0, len(photos), _BLOCK):
-        block = vectors[start : start + _BLOCK] @ vectors[: start + _BLOCK].T > MIN_LIKENESS
-        for index, alike in enumerate(block, start):
-            # Roboflow's flipped and rotated copies of a photo have other thumbnails.
-            if copy := _ROBOFLOW_COPY.fullmatch(photos[index].stem):
-                alike[copies.setdefault(copy[1], [])] = True
-                copies[copy[1]].append(index)
-            if alike[:index].any():
-                yield index, alike[:index]
+def _roboflow_copies(photos: Sequence[Path]) -> Iterator[tuple[int, int]]:
+    """Each with the first of its photo. Flipped and rotated, they have other looks."""
+    firsts: dict[str, int] = {}
+    for index, photo in enumerate(photos):
+        if copy := _ROBOFLOW_COPY.fullmatch(photo.stem):
+            yield index, firsts.setdefault(copy[1], index)
 
 
 def grouped(photos: Sequence[Path], also: Iterable[tuple[int, int]] = ()) -> np.ndarray:
-    """Each photo's group, shared with its look-alikes and theirs, and with `also`'s pairs."""
-    groups = np.arange(len(photos))
-    for index, alike in _earlier_look_alikes(photos):
-        met = groups[:index][alike]
-        groups[index] = met.min()
-        if met.max() != groups[index]:
-            groups[np.isin(groups, met)] = groups[index]
-    for first, second in also:
-        if groups[first] != groups[second]:
-            groups[groups == groups[first]] = groups[second]
-    return groups
+    """Each photo's group, shared with its near copies and theirs, and with `also`'s pairs."""
+    return scenes(looks_of(photos), [*_roboflow_copies(photos), *also], near_copies=True)
 
 
 def with_scenes_and_splits(dataset: Dataset) -> Dataset:
@@ -70,8 +51,8 @@ def _with_scenes(photos: list[LabelledPhoto], split: str) -> list[LabelledPhoto]
     unknown = [photo for photo in photos if not photo.scene]
     if not unknown:
         return photos
-    scenes = dict(zip(unknown, grouped([photo.path for photo in unknown]), strict=True))
-    return [p if p.scene else replace(p, scene=f"{split} look-alikes {scenes[p]}") for p in photos]
+    groups = dict(zip(unknown, grouped([photo.path for photo in unknown]), strict=True))
+    return [p if p.scene else replace(p, scene=f"{split} look-alikes {groups[p]}") for p in photos]
 
 
 def folds_by_scene(photos: Sequence[LabelledPhoto], folds: int) -> np.ndarray:
@@ -79,8 +60,8 @@ def folds_by_scene(photos: Sequence[LabelledPhoto], folds: int) -> np.ndarray:
     leaves: dict[str, Counter[int]] = {}
     for photo in photos:
         leaves.setdefault(photo.scene, Counter()).update(photo.classes.tolist() or [-1])
-    scenes = list(leaves)
-    shuffled = [scenes[index] for index in np.random.default_rng(0).permutation(len(scenes))]
+    names = list(leaves)
+    shuffled = [names[index] for index in np.random.default_rng(0).permutation(len(names))]
     loads: list[Counter[int]] = [Counter() for _ in range(folds)]
     fold_of = {}
     for scene in sorted(shuffled, key=lambda scene: -leaves[scene].total()):
@@ -95,8 +76,8 @@ def leaks(dataset: Dataset) -> list[tuple[LabelledPhoto, LabelledPhoto]]:
     photos = [photo for split in dataset.splits.values() for photo in split]
     sizes = [len(split) for split in dataset.splits.values()]
     split_starts = np.repeat(np.cumsum([0, *sizes[:-1]]), sizes)
-    return [
-        (photos[index], photos[int(across.argmax())])
-        for index, alike in _earlier_look_alikes([photo.path for photo in photos])
-        if (across := alike[: split_starts[index]]).any()
-    ]
+    paths = [photo.path for photo in photos]
+    alike = earlier_look_alikes(layouts(looks_of(paths)), NEAR_COPY)
+    pairs = [*_roboflow_copies(paths), *((index, int(others[0])) for index, others in alike)]
+    across = {index: first for index, first in pairs if first < split_starts[index]}
+    return [(photos[index], photos[across[index]]) for index in sorted(across)]

@@ -1,4 +1,4 @@
-"""Tiny summaries of photos for finding near-duplicates, kept so that each is decoded once."""
+"""Looks: tiny summaries by which photos are compared, kept so that each is decoded once."""
 
 import os
 import sqlite3
@@ -18,34 +18,36 @@ from teascout.core.progress import track
 from teascout.media.images import read_small_bgr
 
 _SIDE_PX = 16
+LOOK_BYTES = 3 * _SIDE_PX**2
 _DECODED_PX = 64
 _MAX_THREADS = 8  # each may hold a whole photo
 _NAMED_FAULTS = 5
 _TABLE = "CREATE TABLE IF NOT EXISTS thumbnails (path BLOB PRIMARY KEY, version TEXT, lab BLOB)"
 
 
+def look_of(image_bgr: np.ndarray) -> bytes:
+    """16 x 16 pixels of Lab, 768 bytes. Logs keep these, so the form is fixed."""
+    return cv2.cvtColor(resize(image_bgr, _SIDE_PX, _SIDE_PX), cv2.COLOR_BGR2LAB).tobytes()
+
+
 def layout(photo: Path) -> np.ndarray:
     """Where the light and colour lie, as a unit vector."""
-    return _unit_vectors([_thumbnail(photo)])[0]
+    return layouts([_thumbnail(photo)])[0]
 
 
-def layouts(photos: Sequence[Path]) -> np.ndarray:
-    """The same for many, a row each, through the cache. Unreadable photos are named together."""
-    return _unit_vectors(_thumbnails(photos))
-
-
-def _unit_vectors(thumbnails: list[bytes]) -> np.ndarray:
-    pixels = np.frombuffer(b"".join(thumbnails), np.uint8)
+def layouts(looks: Sequence[bytes]) -> np.ndarray:
+    """The same from looks, a row each."""
+    pixels = np.frombuffer(b"".join(looks), np.uint8)
     labs = pixels.reshape(-1, _SIDE_PX, _SIDE_PX, 3).astype(np.float32)
     for lab in labs:
         lab -= cv2.GaussianBlur(lab, (0, 0), _SIDE_PX / 5)
-    vectors = labs.reshape(-1, 3 * _SIDE_PX**2)
+    vectors = labs.reshape(-1, LOOK_BYTES)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
     return vectors
 
 
-def _thumbnails(photos: Sequence[Path]) -> list[bytes]:
-    """A cache that cannot be read or written only makes this slower."""
+def looks_of(photos: Sequence[Path]) -> list[bytes]:
+    """Through a cache, if one can be kept. Unreadable photos are named together."""
     keys = [_key(photo) for photo in photos]
     known: dict[tuple[bytes, str], bytes] = {}
     with suppress(OSError, sqlite3.Error), closing(_cache()) as cache:
@@ -92,8 +94,7 @@ def _attempt(photo: Path) -> bytes | ImageError:
 
 
 def _thumbnail(photo: Path) -> bytes:
-    small = resize(read_small_bgr(photo, _DECODED_PX), _SIDE_PX, _SIDE_PX)
-    return cv2.cvtColor(small, cv2.COLOR_BGR2LAB).tobytes()
+    return look_of(read_small_bgr(photo, _DECODED_PX))
 
 
 def _key(photo: Path) -> tuple[bytes, str]:

@@ -9,7 +9,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from teascout.core.errors import TeascoutError
 from teascout.core.text import tidy
-from teascout.survey.weeks import LoggedWeeks
+from teascout.log.labels import Labels
+
+_SPRAYING = re.compile("spray|cide", re.IGNORECASE)  # also "acaricide" and "fungicide"
 
 
 def _share(text: object) -> float:
@@ -44,6 +46,11 @@ class Work(_EstateTable):
     date: Annotated[datetime.date, BeforeValidator(_date)]
     work: Name  # such as spraying, plucking or pruning
     sections: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = ()  # none means all
+    product: Name = ""
+
+    @property
+    def is_spray(self) -> bool:
+        return bool(_SPRAYING.search(self.work) or self.product)
 
 
 class Estate(_EstateTable):
@@ -56,21 +63,23 @@ class Estate(_EstateTable):
     def with_diary(self, more: tuple[Work, ...]) -> "Estate":
         return self.model_copy(update={"diary": self.diary + more})
 
-    def applied_to(self, sections: Collection[str], seen: LoggedWeeks) -> "Estate":
+    def applied_to(
+        self, sections: Collection[str], labels: Labels, flags: Collection[str]
+    ) -> "Estate":
         """With its thresholds under the log's labels. A misspelt name would silently lose one.
 
         Where a model has renamed a class, a threshold for either name holds for both.
         """
-        given = {seen.labels.spelt(name): share for name, share in self.thresholds.items()}
+        given = {labels.spelt(name): share for name, share in self.thresholds.items()}
         if len(given) < len(self.thresholds):
             raise TeascoutError("the estate has one class twice under thresholds; keep one")
-        pairs = [pair for model in seen.labels.models.values() for pair in model.aliases.items()]
-        pairs = [(a, b) for pair in pairs for a, b in (pair, pair[::-1]) if b in seen.flags]
+        pairs = [pair for model in labels.models.values() for pair in model.aliases.items()]
+        pairs = [(a, b) for pair in pairs for a, b in (pair, pair[::-1]) if b in flags]
         renamed = {name for name, _ in pairs}
-        _require((name for name in given if name not in renamed), seen.flags, "thresholds")
+        _require((name for name in given if name not in renamed), flags, "thresholds")
         _require((name for work in self.diary for name in work.sections), sections, "diary")
         shares = {other: given[name] for name, other in pairs if name in given} | given
-        thresholds = {name: share for name, share in shares.items() if name in seen.flags}
+        thresholds = {name: share for name, share in shares.items() if name in flags}
         return self.model_copy(update={"thresholds": thresholds})
 
 

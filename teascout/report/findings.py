@@ -113,7 +113,7 @@ def survey(
     with open_log(data_dir) as db:
         seen = load(db, period)
     histories = tally(seen, outlines, estate.cameras)
-    findings = Findings(seen, estate.applied_to(histories, seen), outlines, [])
+    findings = Findings(seen, estate.applied_to(histories, seen.labels, seen.flags), outlines, [])
     latest = [week for history in histories.values() if (week := history.weeks[-1])]
     for name, history in histories.items():
         causes = sorted(_causes(findings, history, latest), key=lambda c: c.urgency, reverse=True)

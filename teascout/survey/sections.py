@@ -5,7 +5,8 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -17,7 +18,7 @@ from shapely.geometry import shape
 
 from teascout.core.errors import TeascoutError
 from teascout.core.geo import metres_per_degree
-from teascout.core.text import read_bytes, tidy
+from teascout.core.text import folded, read_bytes, tidy
 
 MAX_BYTES = 50_000_000
 EDGE_M = 5.0  # a position this near a section is in it: GPS errs, and paths run along edges
@@ -77,31 +78,51 @@ def assign(
     camera: np.ndarray,
     outlines: Outlines,
     cameras: Mapping[str, str],
+    stated: Sequence[str | None] | None = None,
 ) -> tuple[list[str], np.ndarray]:
-    """The sections' names, and each frame's index into them: by its place, else by its camera.
+    """The sections' names, and each frame's index into them.
 
-    `lon_lat` is NaN without GPS, `camera` indexes `camera_names`, and `cameras` is the estate's.
+    A frame is in the outline that holds it, else in the section stated for it, else in its
+    camera's. `lon_lat` is NaN without GPS, `camera` indexes both `camera_names` and `stated`, and
+    `cameras` is the estate's.
     """
-    names = list(outlines)
+    numbers = {name: number for number, name in enumerate(outlines)}
+    stated = stated or [None] * len(camera_names)
 
     def index(name: str) -> int:
-        if name not in names:
-            names.append(name)
-        return names.index(name)
+        return numbers.setdefault(known_as(name, numbers), len(numbers))
 
-    section = np.full(len(lon_lat), -1)
-    placed = ~np.isnan(lon_lat).any(axis=1)
-    if outlines:
-        section[placed] = locate(outlines, lon_lat[placed])
-        if (outside := placed & (section < 0)).any():
-            section[outside] = index(OUTSIDE)
-    rest = np.flatnonzero(section < 0)
-    used, inverse = np.unique(camera[rest], return_inverse=True)
-    by_camera = (cameras.get(name, name) for name in (tidy(camera_names[k]) for k in used))
-    section[rest] = np.array([index(name or UNNAMED) for name in by_camera], int)[inverse]
+    def index_of(k: int, outside: bool) -> int:
+        if name := stated[k]:
+            return index(name)
+        name = known_as(camera_names[k], cameras)
+        return index(OUTSIDE if outside else cameras.get(name, name) or UNNAMED)
+
     for name in cameras.values():
         index(name)
-    return names, section
+    section = np.full(len(lon_lat), -1)
+    placed = ~np.isnan(lon_lat).any(axis=1) & bool(outlines)
+    section[placed] = locate(outlines, lon_lat[placed])
+    for outside in (True, False):
+        rest = (section < 0) & (placed == outside)
+        used, inverse = np.unique(camera[rest], return_inverse=True)
+        section[rest] = np.array([index_of(k, outside) for k in used], int)[inverse]
+    return list(numbers), section
+
+
+def known_as(name: str, known: Collection[str]) -> str:
+    """The known name that differs from it only in capitals or spaces, else the name itself."""
+    name = tidy(name)
+    if name in known:
+        return name
+    alike = [other for other in known if _key(other) == _key(name)]
+    return alike[0] if len(alike) == 1 else name
+
+
+@lru_cache(maxsize=10_000)
+def _key(name: str) -> str:
+    """A space between digits counts, so that `1 1` is not `11`."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", folded(tidy(name.replace("_", " "))))
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

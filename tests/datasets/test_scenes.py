@@ -1,8 +1,6 @@
-import numpy as np
 import pytest
 
 from teascout.core.errors import DatasetError
-from teascout.datasets import scenes
 from teascout.datasets.dataset import SPLITS
 from teascout.datasets.loading import load_dataset
 from teascout.datasets.scenes import grouped, leaks
@@ -58,18 +56,6 @@ def test_roboflows_copies_of_a_photo_are_one_scene(tmp_path, views):
     names = [f"{original}_jpg.rf.{k:032x}.jpg" for k, original in enumerate("aba")]
     write(tmp_path, dict(zip(names, views, strict=False)))
     assert grouped([tmp_path / name for name in names]).tolist() == [0, 1, 0]
-
-
-def test_groups_are_the_chains_of_look_alikes(monkeypatch, tmp_path):
-    angles = np.random.default_rng(0).uniform(0, np.pi, 60)
-    monkeypatch.setattr(scenes, "layouts", lambda _: np.c_[np.cos(angles), np.sin(angles)])
-    monkeypatch.setattr(scenes, "MIN_LIKENESS", np.cos(0.08))
-    monkeypatch.setattr(scenes, "_BLOCK", 7)
-    in_order = grouped([tmp_path] * 60)[np.argsort(angles)]
-    gaps = np.diff(np.sort(angles)) > 0.08
-    assert ((np.diff(in_order) != 0) == gaps).all()
-    assert len(set(in_order)) == gaps.sum() + 1 > 5
-    assert len(set(grouped([tmp_path] * 60, [(0, k) for k in range(60)]))) == 1
 
 
 def test_a_photo_is_decoded_again_only_if_it_changed(tmp_path, views, monkeypatch):

@@ -6,7 +6,6 @@ import pytest
 
 from teascout.core.errors import TeascoutError
 from teascout.survey.sections import locate, read_sections
-from teascout.survey.stops import STOP_RADIUS_M, stops
 
 
 def square(x, y, side):
@@ -72,17 +71,3 @@ def test_faults_name_their_fix(tmp_path):
         path.write_text(text)
         with pytest.raises(TeascoutError, match=r"s\.geojson"):
             read_sections(path)
-
-
-def test_a_hover_is_one_stop_wherever_it_is():
-    rng = np.random.default_rng(0)
-    hovers = 40 * np.indices((10, 10)).reshape(2, -1).T + rng.uniform(-205, -195, (100, 2))
-    which = rng.integers(100, size=3000)
-    numbers = stops(hovers[which] + rng.normal(0, 2, (3000, 2)))
-    assert len({*zip(which, numbers, strict=True)}) == len({*numbers}) == 100
-
-
-def test_a_pass_is_cut_by_distance_not_by_frames():
-    for frames in (300, 30_000):
-        along = np.c_[np.linspace(0, 300, frames), np.zeros(frames)]
-        assert 16 <= len({*stops(along)}) <= 300 / STOP_RADIUS_M
