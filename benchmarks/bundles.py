@@ -35,7 +35,7 @@ def _paper() -> Bundle:
     from teascout.bundle.forest import flatten
     from teascout.bundle.prototypes import Prototypes
     from teascout.export.trained import bundle_of
-    from teascout.training.classifier import Classifier
+    from teascout.training.classifier import FeatureNetwork
     from teascout.training.loop import save_as_trained
     from teascout.training.presets import PRESETS
     from teascout.training.run import NOVELTY, Plan, Run
@@ -57,7 +57,7 @@ def _paper() -> Bundle:
         run = Run(Path(folder))
         run.plan_file.write_text(plan.model_dump_json())
         save_as_trained(detectors, run.detectors_file)
-        save_as_trained(Classifier(recipe.classifier, 5), run.classifier_file)
+        save_as_trained(FeatureNetwork(recipe.classifier, 5), run.classifier_file)
         files = {
             FOREST: flatten(forest.estimators_, np.ones(100), 4),
             PROTOTYPES: Prototypes(features[:200], labels[:200]),

@@ -16,7 +16,7 @@ from teascout import Scout
 from teascout.core.boxes import ious, match
 from teascout.datasets.dataset import Dataset
 from teascout.datasets.loading import load_dataset
-from teascout.evaluation.metrics import Found, Truth, average_precisions
+from teascout.evaluation.metrics import Found, Truth, precision_curves
 from teascout.evaluation.observe import observe, with_thresholds
 from teascout.export.trained import bundle_of
 from teascout.inference.evidence import Evidence
@@ -104,7 +104,7 @@ def detectors(options: argparse.Namespace) -> None:
         seen = observe(scout, dataset.split("test"), "judging")
         found = [as_detected(one.evidence) for one in seen]
         truths = [one.truth for one in seen]
-        map50 = np.mean(list(average_precisions(found, truths).values()))
+        map50 = np.mean(list(precision_curves(found, truths).values()))
         precision = mean_precision(found, truths)
         print(f"{' + '.join(members)}: precision {precision:.1%}, mAP50 {map50:.1%}")
 

@@ -44,10 +44,3 @@ def precision_curves(
         envelope = np.maximum.accumulate(precision[::-1])[::-1]
         curves[int(label)] = envelope[np.searchsorted(right / count, RECALL_STEPS)]
     return curves
-
-
-def average_precisions(
-    found: Sequence[Found], truths: Sequence[Truth], min_iou: float = 0.5
-) -> dict[int, float]:
-    curves = precision_curves(found, truths, min_iou)
-    return {label: float(curve.mean()) for label, curve in curves.items()}

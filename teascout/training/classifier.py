@@ -18,7 +18,7 @@ _BATCH = 128
 _LEAST_SAMPLES = 12_000  # in an epoch over patches: few photos need as many steps as many do
 
 
-class Classifier(nn.Module):
+class FeatureNetwork(nn.Module):
     """The forest replaces `head`, which only serves to train the features."""
 
     def __init__(self, recipe: ClassifierRecipe, labels: int) -> None:
@@ -31,8 +31,10 @@ class Classifier(nn.Module):
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
         """The classes' logits, and the gate's where there is one."""
         inputs, features = inputs.float(), self.features
-        gate = features.gate(inputs)[..., 0] if isinstance(features, PatchFeatures) else None
-        return self.head(features(inputs)), gate
+        if not isinstance(features, PatchFeatures):
+            return self.head(features(inputs)), None
+        gate = features.gate(inputs)
+        return self.head(features.pooled(inputs, gate)), gate[..., 0]
 
     @torch.inference_mode()
     def describe(self, inputs: np.ndarray) -> np.ndarray:
@@ -62,15 +64,15 @@ def encoder_of(recipe: Recipe, device: str) -> Encoder:
 
 def train_classifier(
     lessons: Lessons, unseen: Lessons, labels: int, recipe: Recipe, checkpoint: Path, device: str
-) -> Classifier:
+) -> FeatureNetwork:
     torch.manual_seed(recipe.seed)
-    network = Classifier(recipe.classifier, labels)
+    network = FeatureNetwork(recipe.classifier, labels)
 
     def draw(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
         some = lessons[rng.integers(len(lessons), size=size)]
         return some.inputs, np.c_[some.labels, some.masks].astype(np.float32)
 
-    def validate(averaged: Classifier) -> str:
+    def validate(averaged: FeatureNetwork) -> str:
         features = torch.from_numpy(averaged.describe(unseen.inputs)).to(device)
         right = averaged.head(features).argmax(1).cpu().numpy() == unseen.labels
         return f"val accuracy {right.mean():.3f}"

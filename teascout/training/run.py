@@ -14,7 +14,7 @@ from teascout.bundle.manifest import Thresholds
 from teascout.core.class_names import label_key
 from teascout.core.errors import TeascoutError
 from teascout.core.files import write_atomically
-from teascout.training.classifier import Classifier
+from teascout.training.classifier import FeatureNetwork
 from teascout.training.loop import load_trained
 from teascout.training.networks.detector import Detectors
 from teascout.training.presets import Recipe
@@ -112,9 +112,9 @@ class Run:
         load_trained(network, self.detectors_file)
         return network
 
-    def classifier(self) -> Classifier:
+    def classifier(self) -> FeatureNetwork:
         plan = self.plan()
-        network = Classifier(plan.recipe.classifier, len(plan.classes) + 1)
+        network = FeatureNetwork(plan.recipe.classifier, len(plan.classes) + 1)
         load_trained(network, self.classifier_file)
         return network
 

@@ -5,7 +5,7 @@ from pycocotools.cocoeval import COCOeval
 
 from teascout.core.results import Leaf
 from teascout.evaluation.leaf_score import leaf_score, outcomes_of
-from teascout.evaluation.metrics import COCO_IOUS, Found, Truth, average_precisions
+from teascout.evaluation.metrics import COCO_IOUS, Found, Truth, precision_curves
 
 
 def coco_rows(items):
@@ -47,7 +47,7 @@ def test_map_matches_pycocotools(seed):
     judge.accumulate()
     judge.summarize()
 
-    ours = [np.mean(list(average_precisions(found, truths, iou).values())) for iou in COCO_IOUS]
+    ours = [np.mean(list(precision_curves(found, truths, iou).values())) for iou in COCO_IOUS]
     assert (np.mean(ours), ours[0]) == pytest.approx(tuple(judge.stats[:2]))
 
 

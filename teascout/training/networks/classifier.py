@@ -98,8 +98,10 @@ class PatchFeatures(nn.Module):
         return self.looks(tokens[:, 1:]) + _PLACE_GAIN * self.places
 
     def forward(self, tokens: Tensor) -> Tensor:
-        weights = self.gate(tokens).sigmoid()
-        patches = tokens[:, 1:]
+        return self.pooled(tokens, self.gate(tokens))
+
+    def pooled(self, tokens: Tensor, gate: Tensor) -> Tensor:
+        weights, patches = gate.sigmoid(), tokens[:, 1:]
         if self.training:
             patches = patches * functional.dropout(torch.ones_like(tokens[:, :1]), _CHANNEL_DROPOUT)
         maps = self.describe(patches).relu() * weights

@@ -42,7 +42,7 @@ def _doubled(x: Tensor) -> Tensor:
     return functional.interpolate(x, scale_factor=2.0, mode="nearest")
 
 
-class Detector(nn.Module):
+class YoloV5(nn.Module):
     """Attention, SPPF, neck and anchor head, after its own backbone or a shared one.
 
     Returns raw logits, (batch, anchors, 5 + classes): x, y, w, h, leaf, then each class.
@@ -104,7 +104,7 @@ class Detectors(nn.Module):
         shared = self.front.channels if self.front else None
         classes *= recipe.names_classes
         self.members = nn.ModuleDict(
-            {name: Detector(name, recipe, classes, shared) for name in recipe.attention}
+            {name: YoloV5(name, recipe, classes, shared) for name in recipe.attention}
         )
         self.register_buffer("anchors_wh", torch.ones(len(STRIDES), ANCHORS_A_CELL, 2))
 
