@@ -3,21 +3,17 @@
 import shutil
 import time
 from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from flask import Blueprint, Response, abort, request, send_file
+from flask import Blueprint, abort, request
 from pydantic import Field
 
 from teascout.core.errors import TeascoutError
 from teascout.edge.link import NoDaemon, offer_time
 from teascout.edge.status import Status, read_status
 from teascout.edge.web.access import MAX_UPLOAD_BYTES
-from teascout.edge.web.queries import LeafQuery, Query, asked, sent
+from teascout.edge.web.queries import Query, asked, sent
 from teascout.edge.web.site import site
-from teascout.survey import browsing, corrections
-from teascout.survey.queue import review_queue
 
 routes = Blueprint("api", __name__, url_prefix="/api")
 
@@ -34,18 +30,6 @@ class _LiveQuery(Query):
 
 class _TimeBody(Query):
     time_s: float = Field(gt=1.7e9, lt=4.1e9)  # 2023 to 2099; milliseconds are refused
-
-
-class _PageQuery(LeafQuery):
-    after: str | None = None
-
-
-class _QueueQuery(LeafQuery):
-    skip: str = ""
-
-
-class _LabelBody(Query):
-    label: str
 
 
 class _ScanQuery(Query):
@@ -91,50 +75,6 @@ def scan() -> Json:
         return site().examiner.examine(photo, name)
 
 
-@routes.get("/choices")
-def choices() -> Json:
-    return asdict(browsing.choices(site().data_dir, site().outlines, site().estate.cameras))
-
-
-@routes.get("/leaves")
-def leaves() -> Json:
-    query = asked(_PageQuery)
-    found = browsing.leaf_page(site().data_dir, query.filter(), query.after, query.limit)
-    return {"leaves": found, "next": found[-1]["id"] if len(found) == query.limit else None}
-
-
-@routes.get("/queue")
-def queue() -> Json:
-    query = asked(_QueueQuery)
-    skip = query.skip.split(",") if query.skip else []
-    return {"leaves": review_queue(site().data_dir, query.filter(), query.limit, skip)}
-
-
-@routes.get("/leaves/<leaf_id>")
-def leaf(leaf_id: str) -> Json:
-    return browsing.leaf(site().data_dir, leaf_id)
-
-
-@routes.get("/leaves/<leaf_id>/crop.jpg")
-def crop(leaf_id: str) -> Response:
-    return _picture(browsing.crop_path(site().data_dir, leaf_id))
-
-
-@routes.get("/leaves/<leaf_id>/frame.jpg")
-def frame(leaf_id: str) -> Response:
-    return _picture(browsing.frame_path(site().data_dir, leaf_id))
-
-
-@routes.put("/leaves/<leaf_id>/correction")
-def correct(leaf_id: str) -> Json:
-    return corrections.correct(site().data_dir, leaf_id, sent(_LabelBody).label)
-
-
-@routes.delete("/leaves/<leaf_id>/correction")
-def undo(leaf_id: str) -> Json:
-    return corrections.undo(site().data_dir, leaf_id)
-
-
 def _with_time(status: Status) -> Json:
     return status.model_dump() | {"now_s": status.now_s()}
 
@@ -143,11 +83,3 @@ def _first_camera() -> str:
     with suppress(TeascoutError, IndexError):
         return read_status(site().data_dir).cameras[0].name
     raise NoDaemon("no camera is running")
-
-
-def _picture(path: Path | None) -> Response:
-    if path is None:
-        abort(404, "this picture was not kept")
-    response = send_file(path, "image/jpeg")
-    response.headers["Cache-Control"] = "private, max-age=86400"  # an id is never used again
-    return response

@@ -8,8 +8,7 @@ from teascout.core.errors import TeascoutError
 from teascout.core.settings import explained
 from teascout.edge.config import Config
 from teascout.edge.link import NoDaemon
-from teascout.edge.web import api, downloads
-from teascout.edge.web.access import MAX_UPLOAD_BYTES
+from teascout.edge.web import api, downloads, leaves
 from teascout.edge.web.guard import guard
 from teascout.edge.web.site import Site, site
 from teascout.log.schema import NOT_A_LEAF
@@ -27,7 +26,7 @@ def live() -> str:
 
 @pages.get("/findings")
 def findings() -> str:
-    return render_template("findings.html", site_id=site().id, max_bytes=MAX_UPLOAD_BYTES)
+    return render_template("findings.html", site_id=site().id)
 
 
 @pages.get("/review")
@@ -40,7 +39,7 @@ def create_app(config: Config, token: str | None = None) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = _MAX_JSON_BYTES
     app.extensions["teascout"] = Site(config)
     guard(app, token)
-    for routes in (pages, api.routes, downloads.routes):
+    for routes in (pages, api.routes, leaves.routes, downloads.routes):
         app.register_blueprint(routes)
     for kind in (HTTPException, TeascoutError, ValidationError, OSError):
         app.register_error_handler(kind, _refusal)

@@ -1,5 +1,17 @@
 // What the pages share. Text from the log enters a page only as text nodes, through `element`.
 
+const PATIENCE_S = 8;
+const NO_ANSWER = "The device does not answer. Is this phone still on its Wi-Fi?";
+
+/** An error in words for a person. `status` is the reply's, or 0 if none came. */
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+    this.passing = status === 0 || status >= 500;
+  }
+}
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
@@ -19,28 +31,75 @@ export function address(path, query = {}) {
   return `/api/${path}?${new URLSearchParams(given)}`;
 }
 
-/** The reply, or an error that holds the device's sentence. */
-export async function request(path, query, options) {
-  const reply = await fetch(address(path, query), options).catch(() => {
-    throw new Error("The device does not answer. Is this phone still on its Wi-Fi?");
+/** One exchange, or null if the device is silent for `patienceS`. A slow transfer may take longer,
+ *  which is why this is no `fetch`: that tells nothing of an upload's progress. */
+function exchange(url, { method, body, patienceS, onProgress }) {
+  return new Promise((done) => {
+    const call = Object.assign(new XMLHttpRequest(), { responseType: "blob" });
+    let timer;
+    const wait = () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => call.abort(), 1000 * patienceS);
+    };
+    call.onprogress = wait;
+    call.upload.onprogress = ({ loaded, total }) => {
+      wait();
+      onProgress?.(loaded / total);
+    };
+    call.onloadend = () => {
+      clearTimeout(timer);
+      if (!call.status) return done(null);
+      const lines = call.getAllResponseHeaders().matchAll(/^(.+?): (.*)$/gm);
+      const headers = [...lines].map((line) => line.slice(1));
+      done(new Response(call.response, { status: call.status, headers }));
+    };
+    call.open(method, url);
+    call.send(body);
+    wait();
   });
-  if (reply.ok) return reply;
-  const refusal = await reply.json().catch(() => ({ error: reply.statusText }));
-  throw Object.assign(new Error(refusal.error), { status: reply.status });
+}
+
+/** The reply, whole, or a `Refusal`. A change is tried once unless the caller knows that repeating
+ *  it is safe, since the device may have made it before its reply was lost. */
+export async function request(path, query, options = {}) {
+  const { method = "GET", tries = method === "GET" ? 3 : 1 } = options;
+  const how = { patienceS: PATIENCE_S, ...options, method };
+  for (let tried = 1; ; tried++) {
+    const reply = await exchange(address(path, query), how);
+    if (reply?.ok) return reply;
+    if (reply) {
+      const { error } = await reply.json().catch(() => ({ error: "the device could not do that" }));
+      throw new Refusal(sentence(error), reply.status);
+    }
+    if (tried >= tries) throw new Refusal(NO_ANSWER, 0);
+    await pause(tried / 2);
+  }
 }
 
 export const api = async (...how) => (await request(...how)).json();
 
-export const send = (method, path, body) =>
-  api(path, {}, { method, body: body && JSON.stringify(body) });
+export const send = (method, path, body, options) =>
+  api(path, {}, { method, body: body && JSON.stringify(body), ...options });
 
-/** Do something that the user asked for, and show why if it fails. */
-export async function attempt(work) {
-  tell(byId("fault"));
+/** What to tell a person of an error. The browser's own words are for the console. */
+export function plainly(error) {
+  if (error instanceof Refusal) return error.message;
+  reportError(error);
+  return "Something went wrong on this page. Reload it.";
+}
+
+/** Do something that the user asked for; whether it worked. If not, the page says why, and offers
+ *  `again` when the cause may pass. */
+export async function attempt(work, again = () => attempt(work)) {
+  byId("fault").hidden = true;
   try {
     await work();
+    return true;
   } catch (error) {
-    tell(byId("fault"), error.message);
+    byId("fault-words").textContent = plainly(error);
+    Object.assign(byId("retry"), { hidden: !error.passing, onclick: () => again() });
+    byId("fault").hidden = false;
+    return false;
   }
 }
 
@@ -53,6 +112,13 @@ export function onTap(button, work) {
 }
 
 export const pause = (seconds) => new Promise((done) => setTimeout(done, seconds * 1000));
+
+export const sentence = (words) =>
+  words.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/([^.?])$/u, "$1.");
+
+/** A name that no other phone will pick. `crypto.randomUUID` is missing on a plain HTTP page. */
+export const randomId = () =>
+  crypto.getRandomValues(new BigUint64Array(1))[0].toString(16).padStart(16, "0");
 
 export const spoken = (label) => label.replaceAll("_", " ");
 

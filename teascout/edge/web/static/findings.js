@@ -1,8 +1,7 @@
-// Logged leaves, downloads, and a look at one photo.
+// Logged leaves, and downloads.
 
 import {
-  address, api, attempt, byId, count, element, kind, leafPath, marked, onTap, percent, request,
-  spoken, tell, when,
+  address, api, attempt, byId, element, kind, leafPath, onTap, percent, request, spoken, tell, when,
 } from "./common.js";
 import { filters, setUpFilters } from "./filters.js";
 
@@ -46,7 +45,7 @@ function caption(leaf) {
 }
 
 async function download(path, query) {
-  const reply = await request(path, query);
+  const reply = await request(path, query, { patienceS: 300, tries: 1 }); // it is written first
   const [, name] = reply.headers.get("Content-Disposition").match(/filename=(.+)/);
   const href = URL.createObjectURL(await reply.blob());
   const link = byId("save-again"); // for when the phone asks where to save, and is dismissed
@@ -70,42 +69,6 @@ async function saveArchive(mark) {
   }
 }
 
-async function checkPhoto(photo) {
-  const limit = Number(byId("photo").dataset.maxBytes);
-  byId("upload").hidden = true;
-  if (photo.size > limit) throw new Error(`That file is over the limit of ${limit / 1e6} MB.`);
-  byId("upload-name").textContent = photo.name;
-  byId("upload-view").replaceChildren();
-  tell(byId("upload-note"), "Looking…");
-  byId("upload").hidden = false;
-  byId("photo").disabled = true;
-  try {
-    const result = await api("scan", { name: photo.name }, { method: "POST", body: photo });
-    byId("upload-view").replaceChildren(await marked(result));
-    tell(byId("upload-note"), `${summary(result)}. The photo is not logged.`);
-  } catch (error) {
-    byId("upload").hidden = true;
-    throw error;
-  } finally {
-    byId("photo").disabled = false;
-  }
-}
-
-function summary({ assessed, reason, leaves }) {
-  if (!assessed) return `Not assessed: ${reason}`;
-  if (!leaves.length) return "No leaves found; move closer";
-  const labels = leaves.map((leaf) => leaf.label);
-  const each = [...new Set(labels)].map(
-    (label) => `${labels.filter((other) => other === label).length} ${spoken(label)}`,
-  );
-  return `${count(leaves.length, "leaf", "leaves")}: ${each.join(", ")}`;
-}
-
-byId("photo").addEventListener("change", ({ target }) => {
-  const [photo] = target.files;
-  target.value = ""; // so that the same photo can be chosen again
-  if (photo) attempt(() => checkPhoto(photo));
-});
 for (const button of byId("lists").children) {
   onTap(button, () => {
     const { label, since, until } = filters();

@@ -23,7 +23,7 @@ const cameras = byId("camera");
 let shown = null;
 let touched = Date.now();
 
-const soon = () => ({ signal: AbortSignal.timeout(1000 * PATIENCE_S) });
+const soon = () => ({ patienceS: PATIENCE_S, tries: 1 });
 
 const check = (verdict, title, detail = "") =>
   element("li", { className: verdict }, element("b", { className: "sentence" }, title), detail);

@@ -1,0 +1,80 @@
+"""The API's logged leaves: lists, pictures, the review queue and corrections."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from flask import Blueprint, Response, abort, send_file
+
+from teascout.edge.web.queries import LeafQuery, Query, asked, sent
+from teascout.edge.web.site import site
+from teascout.survey import browsing, corrections
+from teascout.survey.queue import review_queue
+
+routes = Blueprint("leaves", __name__, url_prefix="/api")
+
+Json = dict[str, Any]
+
+
+class _PageQuery(LeafQuery):
+    after: str | None = None
+
+
+class _QueueQuery(LeafQuery):
+    skip: str = ""
+
+
+class _LabelBody(Query):
+    label: str
+
+
+@routes.get("/choices")
+def choices() -> Json:
+    return asdict(browsing.choices(site().data_dir, site().outlines, site().estate.cameras))
+
+
+@routes.get("/leaves")
+def leaves() -> Json:
+    query = asked(_PageQuery)
+    found = browsing.leaf_page(site().data_dir, query.filter(), query.after, query.limit)
+    return {"leaves": found, "next": found[-1]["id"] if len(found) == query.limit else None}
+
+
+@routes.get("/queue")
+def queue() -> Json:
+    query = asked(_QueueQuery)
+    skip = query.skip.split(",") if query.skip else []
+    return {"leaves": review_queue(site().data_dir, query.filter(), query.limit, skip)}
+
+
+@routes.get("/leaves/<leaf_id>")
+def leaf(leaf_id: str) -> Json:
+    return browsing.leaf(site().data_dir, leaf_id)
+
+
+@routes.get("/leaves/<leaf_id>/crop.jpg")
+def crop(leaf_id: str) -> Response:
+    return _picture(browsing.crop_path(site().data_dir, leaf_id))
+
+
+@routes.get("/leaves/<leaf_id>/frame.jpg")
+def frame(leaf_id: str) -> Response:
+    return _picture(browsing.frame_path(site().data_dir, leaf_id))
+
+
+@routes.put("/leaves/<leaf_id>/correction")
+def correct(leaf_id: str) -> Json:
+    return corrections.correct(site().data_dir, leaf_id, sent(_LabelBody).label)
+
+
+@routes.delete("/leaves/<leaf_id>/correction")
+def undo(leaf_id: str) -> Json:
+    return corrections.undo(site().data_dir, leaf_id)
+
+
+def _picture(path: Path | None) -> Response:
+    if path is None:
+        abort(404, "this picture was not kept")
+    response = send_file(path, "image/jpeg")
+    response.headers["Cache-Control"] = "private, max-age=86400"  # an id is never used again
+    return response
