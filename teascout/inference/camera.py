@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from teascout.core.errors import TeascoutError
-from teascout.inference.optics import LEAF_M, TRAINED_LEAF_PX, Optics, rounded_down
+from teascout.inference.optics import LEAF_M, Optics, recommended_px, rounded_down
 from teascout.media.captures import focal_35mm_of
 from teascout.media.images import open_photo
 
@@ -28,7 +28,7 @@ def camera_optics(photo: Path | None, size: str | None, focal_35mm: float | None
 
 def advice(optics: Optics, min_leaf_px: int, speed_m_s: float, distance_m: float | None) -> str:
     """What `teascout camera` prints."""
-    good_px = max(TRAINED_LEAF_PX, min_leaf_px)
+    good_px = recommended_px(min_leaf_px)
     distances = {
         "recommended": rounded_down(optics.distance_m(good_px)),
         "limit": rounded_down(optics.distance_m(min_leaf_px)),
@@ -45,7 +45,10 @@ def advice(optics: Optics, min_leaf_px: int, speed_m_s: float, distance_m: float
         footprint = "{:.2f} x {:.2f} m".format(*optics.footprint_m(metres))
         shutter = math.ceil(1 / optics.longest_exposure_s(metres, speed_m_s))
         lines.append(f"{name:13}{f'{metres:g} m':10}{leaf:9}{footprint:18}1/{shutter} s or faster")
-    lines += ["", "Beyond the limit, pictures are not assessed."]
+    lines += [
+        "",
+        "At the limit, half of the leaves are too small; beyond it, pictures are not assessed.",
+    ]
     if distance_m and distance_m > distances["recommended"]:
         lines.append(f"For leaves of {good_px} px, {optics.remedy(distance_m, good_px)}.")
     return "\n".join(lines)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 LEAF_M = 0.07  # a typical leaf of the plucking table, base to tip
 TRAINED_LEAF_PX = 83  # the smallest leaf in the starter's training photos of diseases
+MARGIN = 1.5  # over the limit; then five in six of a canopy's leaves reach it, and not just half
 MAX_BLUR_PX = 1.0
 
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
@@ -41,6 +42,11 @@ class Optics:
         near_m = self.distance_m(wanted_px)
         lens_mm = math.ceil(self.focal_35mm * distance_m / near_m)
         return f"come within {rounded_down(near_m):g} m or use a {lens_mm} mm equivalent lens"
+
+
+def recommended_px(min_leaf_px: int) -> int:
+    """The size of a typical leaf to aim for."""
+    return max(TRAINED_LEAF_PX, math.ceil(MARGIN * min_leaf_px))
 
 
 def rounded_down(value: float) -> float:

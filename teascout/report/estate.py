@@ -10,8 +10,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 from teascout.core.errors import TeascoutError
 from teascout.core.text import tidy
 from teascout.log.labels import Labels
+from teascout.survey.section_names import WITHIN, known_as
 
-_SPRAYING = re.compile("spray|cide", re.IGNORECASE)  # also "acaricide" and "fungicide"
+_SPRAYING = re.compile("spray|icide", re.IGNORECASE)  # also "acaricide" and "fungicide"
+_OTHER_WORK = re.compile("manur|fertili|lim(e|ing)|mulch|pluck|prun", re.IGNORECASE)
 
 
 def _share(text: object) -> float:
@@ -50,7 +52,9 @@ class Work(_EstateTable):
 
     @property
     def is_spray(self) -> bool:
-        return bool(_SPRAYING.search(self.work) or self.product)
+        return bool(
+            _SPRAYING.search(self.work) or (self.product and not _OTHER_WORK.search(self.work))
+        )
 
 
 class Estate(_EstateTable):
@@ -66,7 +70,7 @@ class Estate(_EstateTable):
     def applied_to(
         self, sections: Collection[str], labels: Labels, flags: Collection[str]
     ) -> "Estate":
-        """With its thresholds under the log's labels. A misspelt name would silently lose one.
+        """Spelt as the log's labels and the sections are. A misspelt name would lose an entry.
 
         Where a model has renamed a class, a threshold for either name holds for both.
         """
@@ -77,10 +81,36 @@ class Estate(_EstateTable):
         pairs = [(a, b) for pair in pairs for a, b in (pair, pair[::-1]) if b in flags]
         renamed = {name for name, _ in pairs}
         _require((name for name in given if name not in renamed), flags, "thresholds")
-        _require((name for work in self.diary for name in work.sections), sections, "diary")
+        diary = tuple(
+            work.model_copy(update={"sections": tuple(_among(n, sections) for n in work.sections)})
+            for work in self.diary
+        )
+        _require((name for work in diary for name in work.sections), sections, "diary")
+        cameras = {camera: known_as(name, sections) for camera, name in self.cameras.items()}
         shares = {other: given[name] for name, other in pairs if name in given} | given
         thresholds = {name: share for name, share in shares.items() if name in flags}
-        return self.model_copy(update={"thresholds": thresholds})
+        return self.model_copy(
+            update={"thresholds": thresholds, "diary": diary, "cameras": cameras}
+        )
+
+    def doubts(self, drawn: Collection[str], logged_cameras: Collection[str]) -> list[str]:
+        """Names under `cameras` that may be slips, or may only be ahead of the map or the log."""
+        used = {known_as(name, self.cameras) for name in logged_cameras}
+        return [
+            f"The estate file names a camera {camera!r}, of which the log has no record."
+            for camera in self.cameras
+            if camera not in used
+        ] + [
+            f"The estate file puts the camera {camera!r} in {name!r}, which is not on the map."
+            for camera, name in self.cameras.items()
+            if drawn and known_as(name, drawn) not in drawn
+        ]
+
+
+def _among(name: str, sections: Collection[str]) -> str:
+    """A section's name has its division only where another division has the same name."""
+    spellings = (known_as(each, sections) for each in (name, name.rpartition(WITHIN)[2]))
+    return next((each for each in spellings if each in sections), name)
 
 
 def _require(names: Iterable[str], known: Collection[str], key: str) -> None:

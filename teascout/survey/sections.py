@@ -1,58 +1,74 @@
-"""The estate's sections, from GeoJSON, KML or KMZ."""
+"""The estate's sections: their outlines, and which one a picture is in."""
 
-import io
-import json
-import re
-import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import shapely
-from shapely.geometry import shape
 
-from teascout.core.errors import TeascoutError
 from teascout.core.geo import metres_per_degree
-from teascout.core.text import folded, read_bytes, tidy
+from teascout.core.progress import logger
+from teascout.survey.section_names import division_in, known_as, name_in, natural_order, told_apart
+from teascout.survey.shapes import SectionsError, read_shapes
 
-MAX_BYTES = 50_000_000
 EDGE_M = 5.0  # a position this near a section is in it: GPS errs, and paths run along edges
 OUTSIDE, UNNAMED = "Outside the sections", "Unnamed camera"
 
-_NAME_FIELDS = ("section", "name", "block", "field", "id")
+_CLOSED_GAP = 0.05  # of a line's length; a walked or clicked boundary seldom meets itself exactly
+_APART_M = 200.0  # a road or a stream may split a section, but not this widely
+_NAMED_SHAPES = 10
 
 Outlines = Mapping[str, shapely.MultiPolygon]  # by name, in longitude and latitude
-
-
-class SectionsError(TeascoutError):
-    """The file of sections cannot be used."""
+_Parts = dict[tuple[str, ...], list[shapely.Geometry]]  # by folders, layer and division
 
 
 def read_sections(path: Path, name_field: str | None = None) -> Outlines:
-    """Shapes with the same name are one section. Points and open lines are passed over."""
-    parts: dict[str, list[shapely.Polygon]] = defaultdict(list)
-    content = read_bytes(path, MAX_BYTES, SectionsError)
-    try:
-        for properties, geometry in _features(content, path.suffix.lower()):
-            if polygons := _polygons(geometry):
-                parts[_name(properties, name_field)] += polygons
-    except SectionsError as error:
-        raise SectionsError(f"{path}: {error}") from None
-    except (
-        *(ValueError, LookupError, TypeError, AttributeError, RuntimeError),
-        *(ElementTree.ParseError, BadZipFile, zlib.error, EOFError, shapely.errors.ShapelyError),
-    ) as error:
-        raise SectionsError(f"{path} is not valid GeoJSON, KML or KMZ ({error})") from error
+    """Shapes with one name are one section, unless their folders, layers or divisions differ."""
+    parts: dict[str, _Parts] = defaultdict(lambda: defaultdict(list))
+    passed_over, nameless, named_layers = [], {}, set()
+    for fields, geometry, within in read_shapes(path):
+        if not (np.abs(shapely.get_coordinates(geometry)) <= (180, 90)).all():
+            fix = "export it as WGS 84 (EPSG:4326)"
+            raise SectionsError(f"{path}: not in longitude and latitude; {fix}")
+        name, polygons = name_in(fields, name_field), _polygons(geometry)
+        if name and (areas := polygons or _polygons(_enclosed(geometry))):
+            parts[name][(*within, *division_in(fields))].append(shapely.union_all(areas))
+            named_layers.add(within)
+        else:
+            passed_over.append(name)
+            if polygons:
+                nameless[within] = fields
+    for within, fields in nameless.items():
+        if within in named_layers or not parts:  # else it is a layer of buildings, or the like
+            given = ", ".join(key.casefold() for key in fields if fields[key] is not None)
+            raise SectionsError(
+                f"{path}: a shape has no {name_field or 'name'}; name it, or choose with"
+                f" --name-field from its fields ({given or 'none'})"
+            )
+    if dropped := [name or "(no name)" for name in passed_over if name not in parts]:
+        listed = ", ".join(list(dict.fromkeys(dropped))[:_NAMED_SHAPES])
+        logger.warning(f"{path}: {len(dropped)} passed over, as no closed, named shape: {listed}")
     if not parts:
         raise SectionsError(f"{path} holds no polygon; draw each section as a closed shape")
+    return _joined(path, parts)
+
+
+def _joined(path: Path, parts: Mapping[str, _Parts]) -> Outlines:
+    shapes = defaultdict(list)
+    for name, groups in parts.items():
+        for full_name, group in zip(told_apart(name, list(groups)), groups.values(), strict=True):
+            shapes[full_name] += group
+    for name, group in shapes.items():
+        reach = _APART_M / 2 / metres_per_degree(0)[1]
+        if len(group) > 1 and len(_polygons(shapely.GeometryCollection(group).buffer(reach))) > 1:
+            logger.warning(
+                f"{path}: shapes that lie far apart are all named {name}, and are one section;"
+                " if they are not, rename them or give --name-field"
+            )
     return {
-        name: shapely.MultiPolygon(_polygons(shapely.union_all(parts[name])))
-        for name in sorted(parts, key=natural_order)
+        name: shapely.MultiPolygon(_polygons(shapely.union_all(shapes[name])))
+        for name in sorted(shapes, key=natural_order)
     }
 
 
@@ -110,79 +126,24 @@ def assign(
     return list(numbers), section
 
 
-def known_as(name: str, known: Collection[str]) -> str:
-    """The known name that differs from it only in capitals or spaces, else the name itself."""
-    name = tidy(name)
-    if name in known:
-        return name
-    alike = [other for other in known if _key(other) == _key(name)]
-    return alike[0] if len(alike) == 1 else name
-
-
-@lru_cache(maxsize=10_000)
-def _key(name: str) -> str:
-    """A space between digits counts, so that `1 1` is not `11`."""
-    return re.sub(r"(?<!\d) | (?!\d)", "", folded(tidy(name.replace("_", " "))))
-
-
-def natural_order(name: str) -> list[tuple[int, str]]:
-    """A key that puts 9 before 10."""
-    return [(len(digits), digits + text) for digits, text in re.findall(r"(\d*)(\D*)", name)]
-
-
-def _features(content: bytes, suffix: str) -> Iterator[tuple[dict[str, Any], shapely.Geometry]]:
-    if suffix == ".kmz":
-        with ZipFile(io.BytesIO(content)) as archive:
-            inside = [name for name in archive.namelist() if name.lower().endswith(".kml")]
-            with archive.open(inside[0]) as member:
-                content = member.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise SectionsError(f"unpacked, it is over the limit of {MAX_BYTES // 10**6} MB")
-    return _kml_features(content) if suffix in (".kml", ".kmz") else _geojson_features(content)
-
-
-def _geojson_features(content: bytes) -> Iterator[tuple[dict[str, Any], shapely.Geometry]]:
-    document = json.loads(content)
-    for feature in document.get("features", [document]):
-        if feature["geometry"]:
-            properties = {"id": feature.get("id")} | (feature.get("properties") or {})
-            yield properties, shape(feature["geometry"])
-
-
-def _kml_features(content: bytes) -> Iterator[tuple[dict[str, Any], shapely.Geometry]]:
-    def ring(element: ElementTree.Element) -> list[list[float]]:
-        points = re.sub(r"\s*,\s*", ",", element.text or "").split()
-        return [[float(number) for number in point.split(",")[:2]] for point in points]
-
-    for mark in ElementTree.fromstring(content).iterfind(".//{*}Placemark"):
-        fields = [*mark.iterfind(".//{*}SimpleData"), *mark.iterfind(".//{*}Data")]
-        properties = {f.get("name", ""): f.findtext("{*}value") or f.text for f in fields}
-        if name := mark.findtext("{*}name"):
-            properties["name"] = name
-        for polygon in mark.iterfind(".//{*}Polygon"):
-            (outer,) = map(ring, polygon.iterfind("{*}outerBoundaryIs//{*}coordinates"))
-            holes = list(map(ring, polygon.iterfind("{*}innerBoundaryIs//{*}coordinates")))
-            yield properties, shapely.Polygon(outer, holes)
+def _parts(geometry: shapely.Geometry, kind: str) -> list[shapely.Geometry]:
+    parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(geometry)))
+    return [part for part in parts if part.geom_type == kind and not part.is_empty]
 
 
 def _polygons(geometry: shapely.Geometry) -> list[shapely.Polygon]:
     """Mended, since an outline drawn by hand often crosses itself."""
-    if not (np.abs(shapely.get_coordinates(geometry)) <= (180, 90)).all():
-        raise SectionsError("not in longitude and latitude; export it as WGS 84 (EPSG:4326)")
-    mended = shapely.make_valid(shapely.force_2d(geometry))
-    parts = shapely.get_parts(shapely.get_parts(mended))
-    return [part for part in parts if part.geom_type == "Polygon" and not part.is_empty]
+    mended = (shapely.make_valid(part) for part in _parts(geometry, "Polygon"))
+    return [polygon for part in mended for polygon in _parts(part, "Polygon")]
 
 
-def _name(properties: dict[str, Any], name_field: str | None) -> str:
-    given = {
-        key.strip().casefold(): value for key, value in properties.items() if value is not None
-    }
-    for field in [name_field.casefold()] if name_field else _NAME_FIELDS:
-        value = given.get(field, "")
-        if name := tidy(f"{value:.15g}" if isinstance(value, float) else str(value)):
-            return name
-    raise SectionsError(
-        f"a shape has no {name_field or 'name'}; name it, or choose with --name-field"
-        f" from its fields ({', '.join(given) or 'none'})"
-    )
+def _enclosed(geometry: shapely.Geometry) -> shapely.Geometry:
+    """What its closed lines surround. One inside another is a hole."""
+    area = shapely.MultiPolygon()
+    lines = shapely.line_merge(shapely.MultiLineString(_parts(geometry, "LineString")))
+    for points, line in (
+        (shapely.get_coordinates(line), line) for line in shapely.get_parts(lines)
+    ):
+        if len(points) > 3 and np.hypot(*points[0] - points[-1]) <= _CLOSED_GAP * line.length:
+            area ^= shapely.union_all(_polygons(shapely.Polygon(points)))
+    return area

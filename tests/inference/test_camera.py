@@ -12,6 +12,11 @@ def test_advice_for_a_camera_with_round_numbers():
     assert "475 mm" in lines[-1]
 
 
+def test_the_recommended_distance_has_a_margin():
+    lines = advice(camera_optics(None, "3600x2400", 36), 80, 0.5, None).splitlines()
+    assert [line.split()[1:4] for line in lines[3:5]] == [["2.1", "m", "120"], ["3.1", "m", "81"]]
+
+
 def test_a_photo_describes_its_camera(cli, data):
     assert "4000 x 2250 px, 20 mm" in cli("camera", data / "drone/DJI_0024.JPG").stdout
 
