@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from teascout.core.text import folded
+from teascout.core.text import bare
 
 # Labels that are no class: a blemish too slight to judge, a leaf not looked at, and no leaf.
 MINOR, UNJUDGED, NOT_LEAF = NO_CLASS = ("minor", "unjudged", "not_leaf")
@@ -26,7 +26,7 @@ _SIGNS = {
 @lru_cache(maxsize=1024)  # asked once a leaf
 def label_key(label: str) -> str:
     """What `Red spider` and `red_spider` have in common."""
-    return re.sub(r"[\s_-]+", "", folded(label))
+    return re.sub(r"[\s_-]+", "", bare(label))
 
 
 def spelt_as(label: str, known: Iterable[str]) -> str:
