@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from teascout.core.progress import logger
-from teascout.core.text import folded, tidy
+from teascout.core.text import bare, folded, tidy
 
 WITHIN = " / "  # between a division and its section
 
@@ -96,4 +96,4 @@ def _texts(fields: Mapping[str, Any]) -> dict[str, str]:
 @lru_cache(maxsize=10_000)
 def _key(name: str) -> str:
     """A gap between digits counts, so that `1 1` is not `11`."""
-    return re.sub(r"(?<!\d) | (?!\d)", "", folded(tidy(re.sub("[_/]", " ", name))))
+    return re.sub(r"(?<!\d) | (?!\d)", "", tidy(bare(re.sub("[_/]", " ", name))))
