@@ -23,6 +23,11 @@ class Prototypes(StoredArrays):
         """
         return 1 - (_unit(features[:, -self.features.shape[1] :]) @ self._directions).max(1)
 
+    def with_more(self, features: np.ndarray) -> "Prototypes":
+        """They belong to no class."""
+        classes = np.r_[self.classes, np.full(len(features), -1)]
+        return Prototypes(np.r_[self.features, features], classes)
+
     def limit(self, familiar: np.ndarray) -> float:
         return limit_above(self.novelty(familiar), 0.99)
 

@@ -55,7 +55,7 @@ def test_a_manifest_saved_by_a_windows_editor_keeps_its_id(tiny, folder):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 3, "novelty": 1}, "newer format"),
+        ({"format": 4, "novelty": 1}, "newer format"),
         ({"healthy": "fine"}, "not among the classes"),
         ({"files": {"../elsewhere": "0"}}, "should match pattern"),
         ({"features": "other.onnx"}, "other.onnx is damaged"),
