@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from teascout.core.errors import TeascoutError
-from teascout.core.text import tidy
+from teascout.core.text import printable, tidy
 from teascout.log.labels import Labels
 from teascout.survey.section_names import WITHIN, known_as
 
@@ -34,7 +34,7 @@ def _listed(given: object) -> object:
     return given if isinstance(given, list | tuple) else [given]
 
 
-Name = Annotated[str, AfterValidator(tidy)]
+Name = Annotated[str, AfterValidator(tidy), AfterValidator(printable)]
 Percentage = Annotated[float, BeforeValidator(_share)]
 
 
