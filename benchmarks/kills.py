@@ -32,7 +32,7 @@ def write_for_ever(data_dir: Path, bundle: Bundle) -> None:
     log_module.COMMIT_EVERY_S = 0.005  # so that many kills land inside a commit
     image = np.zeros((16, 16, 3), np.uint8)
     with LogWriter(data_dir) as log:
-        for frame in count(len(log.logged_frames("video"))):
+        for frame in count(len(committed(data_dir))):
             result = Result("video.mp4", frame, 16, 16, LEAVES)
             log.record(Entry(result, bundle, "none", fingerprint="video", image_bgr=image))
             time.sleep(0.002)

@@ -1,155 +1,226 @@
-"""Logging photos and videos: the one path for `scan --data-dir` and for `run` on files."""
+"""Logging photos and videos: the one path for `scan --data-dir`, `run` on files, and uploads."""
 
-import hashlib
-import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
-from math import inf
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from teascout.core.errors import ImageError
+from teascout.core.errors import DatasetError, ImageError
 from teascout.core.geo import UNKNOWN_POSE, Pose
 from teascout.edge.recorder import Recorder, entry_of
-from teascout.inference.ground import too_far
+from teascout.edge.replay import Replay
 from teascout.inference.judging import Judged
 from teascout.inference.scout import Scout
+from teascout.log.clock import utc
+from teascout.log.known import leaf_places
+from teascout.log.rows import Record
+from teascout.log.scanned import File, ScannedFiles, has_photo, spans_of
+from teascout.log.schema import Fields
 from teascout.log.writer import Entry, LogWriter
-from teascout.media.frames import Frame
-from teascout.media.inputs import pictures_in
+from teascout.media.thumbnails import look_of, looks_of
 from teascout.media.video import is_video
-
-_FINGERPRINT_BYTES = 1 << 20
-_REPLAYED_FRAMES = 300  # before the place where a video resumes, to know its leaves again
-
-
-class _VideoPass(NamedTuple):
-    """How far a video has been logged with one stated height."""
-
-    height_m: float | None
-    frames: int
-    state: Literal["begun", "damaged", "done"]  # only `begun` leaves leaves in hand
+from teascout.survey.reading import leaf_record
 
 
 class FileLogger:
-    """Logs a photo's leaves as they are judged, and a video's once each, by tracking them."""
+    """Logs a photo's leaves as they are judged, and a video's once each, by tracking them.
 
-    def __init__(self, log: LogWriter, camera: str = "", stated: Pose = UNKNOWN_POSE) -> None:
+    `section` gives the one that a person states for a file, which also moves a logged one.
+    """
+
+    def __init__(
+        self,
+        log: LogWriter,
+        camera: str = "",
+        stated: Pose = UNKNOWN_POSE,
+        section: Callable[[Path], str | None] = lambda _: None,
+    ) -> None:
         self.labels: Counter[str] = Counter()  # of the leaves logged
+        self.known = 0  # files that the log had, under any name
+        self.moved = 0  # those of them that were given another section
+        self.misdated: dict[str, float] = {}  # files whose camera's clock was reset, with its time
         self.recorder: Recorder | None = None  # of the video in hand
-        self._log, self._camera, self._stated = log, camera, stated
+        self._log, self._camera, self._stated, self._section = log, camera, stated, section
+        self._files = ScannedFiles(log)
+        self._taken: set[str] = set()  # the content of photos, which may not be committed yet
+        self._copies: list[str] = []
 
     def take(
         self, scout: Scout, files: Iterable[Path], classify: bool = True
     ) -> Iterator[Judged | ImageError | None]:
-        """Each picture that the log lacked, or why a file was skipped; None for a known frame.
+        """Each picture that the log lacked, or why a file was skipped; None for other work.
 
         Without `classify`, a video's results have no leaves, which is quicker. The log is the same.
         """
-        for are_videos, group in groupby(files, is_video):
-            if not are_videos:
-                yield from self._photos(scout, group)
-                continue
-            for video in group:
-                try:
-                    yield from self._video(scout, video, classify)
-                except ImageError as error:
-                    yield error
-                self.recorder = None
+        try:
+            for are_videos, group in groupby(files, is_video):
+                if not are_videos:
+                    yield from self._photos(scout, group)
+                    continue
+                for video in group:
+                    try:
+                        yield from self._video(scout, video, classify)
+                    except ImageError as error:
+                        yield error
+                    self.recorder = None
+        finally:
+            self._tell()
 
-    def _photos(self, scout: Scout, photos: Iterable[Path]) -> Iterator[Judged | ImageError]:
-        def unlogged() -> Iterator[tuple[Path | ImageError, str]]:
+    def take_judged(self, scout: Scout, judged: Judged, photo: Path) -> str:
+        """Log a photo under its result's `source`, unless the log has it; return its content."""
+        file = _finished(self._files.identify(photo, judged.result.source))
+        if self._is_new(file):
+            self._photo(scout, judged, file)
+        self._tell()
+        return file.hashed.content
+
+    def _photos(self, scout: Scout, photos: Iterable[Path]) -> Iterator[Judged | ImageError | None]:
+        def looked_up() -> Iterator[File | ImageError | None]:
             for photo in photos:
                 try:
-                    mark = fingerprint(photo)
+                    file = _finished(self._files.identify(photo))
+                    yield file if self._is_new(file) else None
                 except ImageError as error:
-                    yield error, ""
-                    continue
-                if not self._log.logged_frames(mark, self._stated.height_m):
-                    yield photo, mark
+                    yield error
 
-        jobs = scout.map(lambda job: (scout.attempt(job[0], self._stated), job[1]), unlogged())
-        for judged, mark in jobs:
-            if isinstance(judged, Judged):
-                entry = entry_of(scout, judged, camera=self._camera, fingerprint=mark)
-                self._record([replace(entry, image_bgr=judged.frame.image_bgr)])
-            yield judged
+        def judge(job: File | ImageError | None) -> tuple[Judged | ImageError | None, File | None]:
+            if isinstance(job, File):
+                return scout.attempt(job.path, self._stated), job
+            return job, None
 
-    def _video(
-        self, scout: Scout, video: Path, classify: bool
-    ) -> Iterator[Judged | ImageError | None]:
-        """One that was interrupted resumes. Another height gives far frames a second look."""
-        mark, height_m = fingerprint(video), self._stated.height_m
-        key = f"passes {mark}"
-        passes = [_VideoPass(*each) for each in json.loads(self._log.recall(key) or "[]")]
-        if height_m is None and passes:
-            height_m = passes[-1].height_m
-        others = [each for each in passes if each.height_m != height_m]
-        own = next(
-            (each for each in passes if each not in others), _VideoPass(height_m, 0, "damaged")
+        for judged, file in scout.map(judge, looked_up()):
+            is_known = isinstance(judged, Judged) and file and not self._photo(scout, judged, file)
+            yield None if is_known else judged
+
+    def _is_new(self, photo: File) -> bool:
+        if photo.hashed.content in self._taken:
+            self._pass_over(photo, [])
+            return False
+        rows = self._files.rows(photo)
+        if not all(row["content"] for row in rows):
+            with suppress(DatasetError):  # it is named when it is judged
+                self._files.recognise(photo, rows, *looks_of([photo.path]))
+        if has_photo(rows, self._stated.height_m):
+            self._pass_over(photo, rows)
+            return False
+        return True
+
+    def _photo(self, scout: Scout, judged: Judged, photo: File) -> bool:
+        """Whether it was logged: only now can it be told from all that earlier formats hold."""
+        image_bgr, rows = judged.frame.image_bgr, []
+        if earlier := self._files.earlier_fingerprint(photo, judged.result, judged.frame.time_s):
+            rows = self._files.rows(photo, earlier)
+            self._files.recognise(photo, rows, look_of(image_bgr))
+        if photo.hashed.content in self._taken or has_photo(rows, self._stated.height_m):
+            self._pass_over(photo, rows)
+            return False
+        self._taken.add(photo.hashed.content)
+        entry = replace(entry_of(scout, judged), image_bgr=image_bgr, look=look_of(image_bgr))
+        self._record(photo, [replace(entry, section=self._section(photo.path))])
+        return True
+
+    def _video(self, scout: Scout, path: Path, classify: bool) -> Iterator[Judged | None]:
+        video = yield from self._files.identify(path)
+        self._log.commit()  # which may hold a copy of it
+        rows = self._files.rows(video) or self._files.rows(
+            video, self._files.earlier_fingerprint(video, None, None)
         )
-        if own.state == "done":
-            return
-        # A merge, or an earlier release, leaves frames in the log with no note of their passes.
-        unnoted = set() if passes else self._log.logged_frames(mark, height_m)
-        stated = replace(self._stated, height_m=height_m)
-        min_leaf_px = scout.bundle.manifest.thresholds.min_leaf_px
+        self._files.recognise(video, rows)
+        endings = self._files.endings(video)
+        replay = Replay(scout, path, self._stated, spans_of(rows), {n for n, _ in endings.values()})
+        if (yield from replay.is_logged(endings.get(video.hashed.content))):
+            entries: list[Entry] = []
+            if not replay.damage:
+                self._pass_over(video, rows)
+        else:
+            self._log.record(self._files.video_record(video, None))
+            earlier = next((row["section"] for row in rows if row["section"]), None)
+            if section := self._section(path) or earlier:
+                self._files.state_section(video, rows, section)
+            self.recorder = replay.recorder
+            for judged, entries in replay.steps(classify):
+                self._record(video, entries)
+                yield judged
+            entries = replay.last_entries()
+        self._record(video, entries, self._files.video_record(video, replay.frames, replay.damage))
+        if replay.damage:
+            raise ImageError(f"{path}: {replay.damage}")
 
-        def is_settled_by(other: _VideoPass, frame: Frame) -> bool:
-            then = frame.pose.with_stated(replace(stated, height_m=other.height_m))
-            height, width = frame.image_bgr.shape[:2]
-            return frame.number < other.frames and (
-                then == frame.pose.with_stated(stated)
-                or not too_far(then, width, height, min_leaf_px)
-            )
-
-        def judge(frame: Path | Frame | ImageError) -> Judged | ImageError | None:
-            if isinstance(frame, Frame) and (
-                frame.number < own.frames - _REPLAYED_FRAMES
-                or frame.number in unnoted
-                or any(is_settled_by(other, frame) for other in others)
-            ):
-                return None
-            return scout.attempt(frame, stated, classify)
-
-        def note(progress: _VideoPass) -> dict[str, str]:
-            return {key: json.dumps([*others, progress])}
-
-        self.recorder = recorder = Recorder(repeat_s=inf)
-        reached, damage, frames, at_s = own, None, 0, 0.0
-        for judged in scout.map(judge, pictures_in(video)):
-            if isinstance(judged, ImageError):
-                damage = judged
-                break
-            frames += 1
-            if judged:
-                at_s = judged.frame.monotonic_s
-                entries = recorder.take(scout, judged, at_s, camera=self._camera, fingerprint=mark)
-                if frames <= own.frames:
-                    recorder.forget_tallies()
-                    judged = None
-                else:
-                    reached = _VideoPass(height_m, frames, "begun")
-                    self._record(entries, note(reached) if entries else None)
-            yield judged
-        if reached.state == "begun" and frames >= own.frames:
-            ending = _VideoPass(height_m, frames, "damaged" if damage else "done")
-            self._record(recorder.flush(at_s), note(ending))
-        if damage:
-            yield damage
-
-    def _record(self, entries: list[Entry], state: dict[str, str] | None = None) -> None:
-        self._log.record(*entries, state=state)
+    def _record(self, file: File, entries: list[Entry], *more: Record) -> None:
+        marks = {"fingerprint": file.fingerprint, "content": file.hashed.content}
+        marked = [self._dated(replace(entry, camera=self._camera, **marks)) for entry in entries]
+        self._log.record(*marked, *more)
         self.labels.update(leaf.label for entry in entries for leaf in entry.result.leaves)
 
+    def _dated(self, entry: Entry) -> Entry:
+        if entry.time_s is None or not self._log.clock.doubts(entry.time_s):
+            return entry
+        self.misdated.setdefault(entry.result.source, entry.time_s)
+        return replace(entry, camera_clock_reset=True)
 
-def fingerprint(path: Path) -> str:
-    """Of name and content: a card that is moved is known again, a reused name is not."""
+    def _pass_over(self, file: File, rows: list[Fields]) -> None:
+        self.known += 1
+        if not file.seen_before and all(row["fingerprint"] != file.fingerprint for row in rows):
+            self._copies.append(str(file.path))
+        section = self._section(file.path)
+        if section and any(row["section"] != section for row in rows):
+            self.moved += 1
+            self._files.state_section(file, rows, section)
+
+    def _tell(self) -> None:
+        if copies := self._copies:
+            message = f"passed over {_some(copies)} that the log has under another name"
+            self._log.event("copies", message, self._camera, True, {"files": len(copies)})
+        if misdated := self.misdated:
+            message = (
+                f"the camera's clock was wrong for {_some([*misdated])}, dated "
+                f"{utc(next(iter(misdated.values()))):%Y-%m-%d}; the log has the time of this scan "
+                "instead, as not trusted. Set the camera's clock"
+            )
+            self._log.event("misdated", message, self._camera, facts={"files": len(misdated)})
+
+
+class Upload(NamedTuple):
+    is_new: bool
+    leaves: list[Fields]  # as `log --format jsonl` has them; the same ones each time
+
+
+def log_upload(
+    data_dir: Path,
+    scout: Scout,
+    judged: Judged,
+    photo: Path,
+    name: str,
+    section: str | None = None,
+    camera: str = "",
+    time_s: float | None = None,
+) -> Upload:
+    """Put a judged photo on the disk, once, beside a daemon or without one.
+
+    `time_s` is the sender's, and dates it if neither the photo nor the unit knows the time.
+    """
+    judged = replace(judged, result=replace(judged.result, source=name))
+    with LogWriter(data_dir, guest=True) as log:
+        if judged.frame.time_s is None and not log.clock.trusted:
+            judged = replace(judged, frame=replace(judged.frame, time_s=time_s))
+        logger = FileLogger(log, camera, section=lambda _: section)
+        content = logger.take_judged(scout, judged, photo)
+        log.commit()
+        with log.reading() as db:
+            leaves = [leaf_record(db, place) for place in leaf_places(db, content)]
+    return Upload(not logger.known, leaves)
+
+
+def _finished(work: Generator[None, None, File]) -> File:
     try:
-        with path.open("rb") as file:
-            size, start = path.stat().st_size, file.read(_FINGERPRINT_BYTES)
-    except OSError as error:
-        raise ImageError(f"{path}: {error.strerror}") from error
-    return hashlib.sha256(repr((path.name, size)).encode() + start).hexdigest()[:24]
+        while True:
+            next(work)
+    except StopIteration as end:
+        return end.value
+
+
+def _some(files: list[str]) -> str:
+    return files[0] if len(files) == 1 else f"{len(files):,} files, such as {files[0]}"

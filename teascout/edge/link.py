@@ -54,6 +54,7 @@ class Link:
     ) -> None:
         self._data_dir, self._view_of, self._offer_time = data_dir, view_of, offer_time
         self._watched_s: dict[str, float] = {}
+        self._turned_s: float | None = None
         self._listener: socket.socket | None = None
 
     def open(self) -> None:
@@ -71,6 +72,10 @@ class Link:
             self._listener.shutdown(socket.SHUT_RDWR)  # which wakes `accept`
             self._thread.join(_PATIENCE_S)
             self._listener.close()
+
+    def turned(self) -> None:
+        """The camera loop has made another turn."""
+        self._turned_s = time.monotonic()
 
     def is_watched(self, camera: str) -> bool:
         return time.monotonic() < self._watched_s.get(camera, 0)
@@ -90,6 +95,9 @@ class Link:
     def _answer(self, caller: socket.socket) -> None:
         with caller.makefile("rb") as stream:
             request = json.loads(stream.readline(_MAX_REQUEST_BYTES))
+        if "pulse" in request:
+            turned_s = self._turned_s
+            return _send(caller, {"quiet_s": time.monotonic() - turned_s if turned_s else 0})
         if "time_s" in request:
             self._offer_time(float(request["time_s"]))
             return _send(caller, {})
@@ -107,6 +115,11 @@ def fetch_view(data_dir: Path, camera: str, held_s: float | None = None) -> Snap
     """The camera's latest view; None if it has none, or only the one with `made_s` of `held_s`."""
     facts, pixels = _ask(data_dir, {"camera": camera, "held_s": held_s})
     return None if pixels is None else Snapshot(pixels, **facts)
+
+
+def quiet_s(data_dir: Path) -> float:
+    """Since the camera loop's last turn."""
+    return _ask(data_dir, {"pulse": True})[0]["quiet_s"]
 
 
 def offer_time(data_dir: Path, time_s: float) -> None:

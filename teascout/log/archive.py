@@ -15,19 +15,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from teascout.core.errors import LogError
 from teascout.core.files import replacing
 from teascout.core.progress import track
+from teascout.log.clock import clock_of, now_s, utc
 from teascout.log.copying import Copied, copy_frames, copy_history, frame_pages
-from teascout.log.database import connect, named_rows, open_log
+from teascout.log.database import connect, insert, named_rows, open_log
+from teascout.log.identity import device_id, stored_name
+from teascout.log.lock import is_being_written
 from teascout.log.pictures import frame_name, is_crop, stored_bytes
+from teascout.log.rows import event_record
 from teascout.log.schema import LOG_FILE, Fields
 
 ARCHIVES = "teascout-*.zip"
@@ -38,6 +41,7 @@ STICK_BYTES, PHONE_BYTES = 1_000_000_000, 100_000_000  # of pictures
 MAX_UNPACKED_BYTES = 16 << 30
 MAX_LISTING_BYTES = 32 << 20  # of the zip's list of files: some 300,000 pictures
 
+_NAME_CHARACTERS = 40
 _CONTENTS = "contents.json"  # a list of [run, first sequence, last sequence, frames]
 _CORRECTIONS = "corrections.json"  # a list of [id, undone]; absent before log format 2
 
@@ -51,8 +55,13 @@ class Packed:
     more: bool  # not everything fitted
 
 
-def archive_name() -> str:
-    return ARCHIVES.replace("*", f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}")
+def archive_name(data_dir: Path) -> str:
+    """With the unit's name, as far as any stick or phone can spell it."""
+    with open_log(data_dir, whole=True) as db:
+        words = re.findall(r"[A-Za-z0-9]+", stored_name(db) or "")
+    made = f"{utc(now_s(data_dir)).astimezone():%Y%m%d-%H%M%S}"
+    unit = "-".join(words)[:_NAME_CHARACTERS]
+    return ARCHIVES.replace("*", "-".join(filter(None, [unit, made, uuid.uuid4().hex[:6]])))
 
 
 def pack(data_dir: Path, folder: Path) -> Iterator[tuple[Path, Copied]]:
@@ -63,7 +72,7 @@ def pack(data_dir: Path, folder: Path) -> Iterator[tuple[Path, Copied]]:
         frames = _lacking(source, folder)
         batch = _batch(source, frames, data_dir, STICK_BYTES)
         while True:  # even with no new frame there is one: it carries events and corrected times
-            path = folder / archive_name()
+            path = folder / archive_name(data_dir)
             yield path, _write(source, batch, data_dir, path)
             if not (batch := _batch(source, frames, data_dir, STICK_BYTES)):
                 return
@@ -186,18 +195,29 @@ def _write(source: sqlite3.Connection, batch: _Batch, data_dir: Path, path: Path
             with closing(connect(Path(work))) as part:
                 copy_frames(source, part, frames, copied)
                 copy_history(source, part)
+                with part:
+                    insert(part, "INTO events", _packed_event(source, data_dir))
                 states = [state for _, *state in _corrections(part)]
         except sqlite3.Error as error:
             raise LogError(f"cannot pack {data_dir} into {path.parent} ({error})") from error
         with replacing(path) as partial, ZipFile(partial, "w", strict_timestamps=False) as archive:
-            archive.writestr(_CONTENTS, json.dumps(list(_spans(source, frames))))
-            archive.writestr(_CORRECTIONS, json.dumps(states))
+            archive.writestr(ZipInfo(_CONTENTS), json.dumps(list(_spans(source, frames))))
+            archive.writestr(ZipInfo(_CORRECTIONS), json.dumps(states))
             archive.write(Path(work, LOG_FILE), LOG_FILE, ZIP_DEFLATED)
             for name in track(pictures, "packing pictures"):
                 with suppress(FileNotFoundError):  # a running daemon has just evicted it
                     archive.write(data_dir / name, name)
                     copied.crops += is_crop(name)
     return copied
+
+
+def _packed_event(source: sqlite3.Connection, data_dir: Path) -> Fields:
+    """Tells the office whose archive it is, and whether the unit's daemon was still at work."""
+    clock = clock_of(data_dir)
+    facts = {"unit": stored_name(source), "running": is_being_written(data_dir)}
+    row = event_record("packed", "packed an archive", "", clock.uptime_s(), facts).row
+    run = {"device": device_id(), "run": uuid.uuid4().hex[:12], "sequence": 0}
+    return run | clock.stamp(row["uptime_s"]) | row
 
 
 def _spans(source: sqlite3.Connection, frames: list[Fields]) -> Iterator[tuple[str, int, int, int]]:

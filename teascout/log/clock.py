@@ -4,14 +4,23 @@ Uptime never jumps, so every time is uptime plus an epoch; only the epoch can be
 """
 
 import ctypes
+import math
+import sqlite3
 import sys
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
+from teascout.core.errors import LogError
+from teascout.log.database import open_log
+from teascout.log.schema import BY_PHONE, Fields
+
 _JUMP_S = 2.0
+_DAY_S = 86_400
+_FIRST_YEAR = 2010  # of a date that a file is believed in
 _UNSYNCHRONISED_US = 16_000_000  # the kernel's error bound when nothing steers its clock
 
 
@@ -52,28 +61,66 @@ class Clock:
         self._synchronised, self._wall_s = synchronised, wall_s
         self._offered: tuple[float, str] | None = None
         self.epoch_s, self.trusted = wall_s() - uptime_s(), False
+        self.source: str | None = None  # of the trusted time
 
     def now_s(self) -> float:
         return self.epoch_s + self.uptime_s()
 
     def offer(self, time_s: float, source: str) -> None:
-        """Say, from any thread, what the time truly is now. `poll` takes it up."""
+        """Say, from any thread, what the time truly is now. `poll` takes it up, or drops it."""
         self._offered = time_s - self.uptime_s(), source
+
+    def resume(self, db: sqlite3.Connection) -> None:
+        """Take up a trusted time that reached this log earlier in this boot."""
+        query = "SELECT epoch_s, dated_by FROM boots WHERE boot = ? ORDER BY uptime_s"
+        for epoch_s, source in db.execute(query, [self.boot]):
+            self.epoch_s, self.trusted, self.source = epoch_s, True, source
+
+    def doubts(self, file_s: float) -> bool:
+        """Whether a file's date is a reset or wrong camera clock's, and no survey's.
+
+        A camera without its battery starts again on 1 January: of 1970, 2000, or its own year.
+        """
+        day, age_s = utc(max(file_s, 0) + _DAY_S / 2), self.now_s() - file_s  # in any time zone
+        is_old_new_year = (day.month, day.day) <= (1, 2) and age_s > 300 * _DAY_S
+        ahead_s = _DAY_S if self.trusted else math.inf
+        return day.year < _FIRST_YEAR or is_old_new_year or -age_s > ahead_s
+
+    def stamp(self, at_uptime_s: float) -> Fields:
+        """The columns that date a record."""
+        when = {"boot": self.boot, "uptime_s": at_uptime_s, "time_s": self.epoch_s + at_uptime_s}
+        return when | {"clock_trusted": self.trusted, "dated_by": self.source}
 
     def poll(self) -> str | None:
         """Look at the sources of time; if there is news, return it in words."""
         system_s = self._wall_s() - self.uptime_s()
-        best = (system_s, "the system clock") if self._synchronised() else self._offered
+        offered, self._offered = self._offered, None
+        best = (system_s, "the system clock") if self._synchronised() else offered
         if best is None and self.trusted:
             return None
         epoch_s, source = best or (system_s, "")
-        step_s, newly_trusted = epoch_s - self.epoch_s, bool(best) and not self.trusted
-        if abs(step_s) < _JUMP_S and not newly_trusted:
+        step_s = epoch_s - self.epoch_s
+        is_surer = bool(best) and (not self.trusted or self.source == BY_PHONE != source)
+        if abs(step_s) < _JUMP_S and not is_surer:
             return None
-        self.epoch_s, self.trusted = epoch_s, bool(best)
+        self.epoch_s, self.trusted, self.source = epoch_s, bool(best), source or None
         if best:
             return f"took the time from {source}; the clock moved by {step_s:+.0f} s"
         return f"the clock jumped by {step_s:+.0f} s, and is not trusted"
+
+
+def clock_of(data_dir: str | Path) -> Clock:
+    """The clock that dates this directory's records, whether or not a daemon is running."""
+    clock = Clock()
+    with suppress(LogError), open_log(data_dir, whole=True) as db:
+        clock.resume(db)
+    clock.poll()
+    return clock
+
+
+def now_s(data_dir: str | Path) -> float:
+    """The time by `clock_of`, which may be right where the system's is wrong."""
+    return clock_of(data_dir).now_s()
 
 
 def utc(time_s: float) -> datetime:

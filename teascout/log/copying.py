@@ -3,17 +3,13 @@
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import itemgetter
 
-import numpy as np
-
-from teascout.core.boxes import MIN_IOU, ious
 from teascout.log.database import add_frame, add_model, insert, named_rows
+from teascout.log.known import add_video, complete, held_as, is_complete, number_in
 from teascout.log.labels import Labels
-from teascout.log.schema import BOX, CORRECT_TIMES, Fields
+from teascout.log.schema import CORRECT_TIMES, Fields
 
 _PAGE_FRAMES = 500  # one transaction: short enough not to hold up a daemon
-_box = itemgetter(*BOX)
 
 
 @dataclass
@@ -47,15 +43,18 @@ def copy_frames(
     source: sqlite3.Connection, target: sqlite3.Connection, frames: list[Fields], copied: Copied
 ) -> None:
     """Add what `target` lacks of these frames, their leaves and their corrections."""
-    if new := [frame for frame in frames if _key_in(target, frame) is None]:
+    if new := [frame for frame in frames if not is_complete(held_as(target, frame), frame)]:
         with target:
             target.execute("BEGIN IMMEDIATE")
             for model in named_rows(source, "SELECT * FROM models"):
                 add_model(target, model)
             for frame in new:
-                if _key_in(target, frame) is None:  # another merge may have been quicker
-                    query = "SELECT * FROM leaves WHERE frame_key = ?"
-                    add_frame(target, frame, leaves := named_rows(source, query, frame["key"]))
+                query = "SELECT * FROM leaves WHERE frame_key = ?"
+                leaves = named_rows(source, query, frame["key"])
+                if held := held_as(target, frame):  # also where another merge has been quicker
+                    copied.leaves += complete(target, held, frame, leaves)
+                else:
+                    add_frame(target, frame, leaves)
                     copied.leaves += len(leaves)
                     copied.frames += 1
     query = "SELECT * FROM corrections WHERE frame_key = ?"
@@ -70,16 +69,32 @@ def copy_frames(
 
 
 def copy_history(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
-    """Events, and the true time of boots, which dates records that were merged earlier too."""
-    events = named_rows(source, "SELECT * FROM events")
-    boots = named_rows(source, "SELECT * FROM boots")
+    """All that is not of one frame."""
+    rows = {
+        table: named_rows(source, f"SELECT * FROM {table}")
+        for table in ("events", "sections", "videos", "boots")
+    }
+    later = "SELECT 1 FROM boots WHERE (device, boot) = (:device, :boot) AND uptime_s >= :uptime_s"
     with target:
-        for event in events:
-            insert(target, "OR IGNORE INTO events", event)
-        for boot in boots:
-            insert(target, "OR REPLACE INTO boots", boot)
+        for table in ("events", "sections"):
+            for row in rows[table]:
+                insert(target, f"OR IGNORE INTO {table}", row)
+        for video in rows["videos"]:
+            add_video(target, video)
+        for boot in rows["boots"]:
+            if not target.execute(later, boot | {"uptime_s": boot["uptime_s"] or 0}).fetchone():
+                insert(target, "OR REPLACE INTO boots", boot)
+
+
+def apply_history(db: sqlite3.Connection) -> None:
+    """A boot's true time, and a file's section, hold for records that were merged earlier too."""
+    with db:
         for statement in CORRECT_TIMES:
-            target.execute(statement)
+            db.execute(statement)
+        db.executemany(
+            "UPDATE frames SET content = ? WHERE fingerprint = ? AND content IS NULL",
+            db.execute("SELECT content, fingerprint FROM sections").fetchall(),
+        )
 
 
 def _copy_correction(
@@ -93,34 +108,13 @@ def _copy_correction(
         return bool(news)
     query = "SELECT * FROM leaves WHERE frame_key = ? AND number = ?"
     for leaf in named_rows(source, query, frame["key"], correction["number"]):
-        key = _key_in(target, frame)
-        place = {"key": None, "frame_key": key, "number": _number_in(target, key, leaf)}
+        held_frame = held_as(target, frame)
+        # Another scan of a video may have logged this stretch of it from other frames.
+        if held_frame and held_frame["frame"] == frame["frame"]:
+            key = held_frame["key"]
+        else:
+            key = add_frame(target, frame | {"count": 0, "leaf_count": 0}, [])
+        place = {"key": None, "frame_key": key, "number": number_in(target, key, leaf)}
         insert(target, "INTO corrections", correction | place)
         return True
     return False
-
-
-def _key_in(db: sqlite3.Connection, frame: Fields) -> int | None:
-    """The key of this record, or of the same picture as another device logged it.
-
-    A picture that one device could not assess does not stand for another's leaves.
-    """
-    query = (
-        "SELECT key FROM frames WHERE run = :run AND sequence = :sequence UNION ALL SELECT key"
-        " FROM frames WHERE fingerprint = :fingerprint AND frame = :frame AND device != :device"
-        " AND (reason IS NULL OR :reason NOT NULL)"
-    )
-    found = db.execute(query, frame).fetchone()
-    return found[0] if found else None
-
-
-def _number_in(db: sqlite3.Connection, frame_key: int | None, leaf: Fields) -> int:
-    """Another model may have numbered the picture's leaves otherwise, or missed this one."""
-    held = named_rows(db, "SELECT * FROM leaves WHERE frame_key = ?", frame_key)
-    held.sort(key=lambda other: other["number"] != leaf["number"])
-    overlaps = ious(np.array([_box(leaf)]), np.reshape([*map(_box, held)], (-1, 4)))[0]
-    if overlaps.max(initial=0) >= MIN_IOU:
-        return held[overlaps.argmax()]["number"]
-    number = 1 + max((other["number"] for other in held), default=-1)
-    insert(db, "INTO leaves", leaf | {"frame_key": frame_key, "number": number})
-    return number

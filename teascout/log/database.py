@@ -4,10 +4,11 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from teascout.core.errors import LogError
-from teascout.log.schema import ANY_REAL_FRAME, CORRECTIONS, IS_REAL, LOG_FILE, MIGRATIONS, Fields
+from teascout.log.schema import ANY_REAL_FRAME, IS_REAL, LOG_FILE, MIGRATIONS, Fields
 
 _BUSY_S = 30.0
 
@@ -68,12 +69,13 @@ def insert(db: sqlite3.Connection, target: str, row: Mapping[str, object]) -> in
     return db.execute(_insertion(target, row), [*row.values()]).lastrowid
 
 
-def add_frame(db: sqlite3.Connection, frame: Fields, leaves: Sequence[Fields]) -> None:
-    """Add a frame with its leaves, all of which have the same columns."""
+def add_frame(db: sqlite3.Connection, frame: Fields, leaves: Sequence[Fields]) -> int | None:
+    """Add a frame with its leaves, all of which have the same columns, and return its key."""
     key = insert(db, "INTO frames", frame | {"key": None})
     rows = [{"number": number} | leaf | {"frame_key": key} for number, leaf in enumerate(leaves)]
     if rows:
         db.executemany(_insertion("INTO leaves", rows[0]), [[*row.values()] for row in rows])
+    return key
 
 
 def _insertion(target: str, row: Mapping[str, object]) -> str:
@@ -127,10 +129,33 @@ def open_log(
     address = f"{path.resolve().as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
     try:
         with closing(sqlite3.connect(address, uri=True, timeout=30, isolation_level=None)) as db:
-            if version_of(db, path) < 2:  # reading never migrates a log
-                db.execute(f"CREATE TEMP TABLE {CORRECTIONS}")
-            if not whole and db.execute(ANY_REAL_FRAME).fetchone():
-                db.execute(f"CREATE TEMP VIEW frames AS SELECT * FROM main.frames WHERE {IS_REAL}")
+            version_of(db, path)
+            _show_as_latest(db, not whole and bool(db.execute(ANY_REAL_FRAME).fetchone()))
             yield db
     except sqlite3.Error as error:
         raise LogError(f"{path} cannot be read ({error})") from error
+
+
+def _show_as_latest(db: sqlite3.Connection, only_real: bool) -> None:
+    """Reading never migrates a log. What its format lacks reads as NULL, or as an empty table."""
+    for table, (creation, columns) in latest_tables().items():
+        held = _columns(db, table)
+        lacking = "".join(f", NULL AS {name}" for name in columns if name not in held)
+        where = f" WHERE {IS_REAL}" if only_real and table == "frames" else ""
+        if not held:
+            db.execute(creation.replace("CREATE", "CREATE TEMP", 1))
+        elif (lacking or where) and table != "models":  # which is read by its rowid, with defaults
+            db.execute(f"CREATE TEMP VIEW {table} AS SELECT *{lacking} FROM main.{table}{where}")
+
+
+@cache
+def latest_tables() -> dict[str, tuple[str, list[str]]]:
+    """Each table's CREATE statement and columns."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript("".join(MIGRATIONS))
+        tables = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: (creation, _columns(db, name)) for name, creation in tables}
+
+
+def _columns(db: sqlite3.Connection, table: str) -> list[str]:
+    return [name for _, name, *_ in db.execute(f"PRAGMA main.table_info({table})")]

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import sqlite3
 from pathlib import Path
 
 
@@ -13,6 +14,17 @@ def device_id(root: Path = Path("/")) -> str:
         or _text(root / "etc/machine-id") + platform.node()
     )
     return hashlib.sha256(f"teascout {marks}".encode()).hexdigest()[:12]
+
+
+def stored_name(db: sqlite3.Connection) -> str | None:
+    """The name that the unit was last given. It belongs to the data directory."""
+    row = db.execute("SELECT value FROM state WHERE name = 'name'").fetchone()
+    return row and row[0]
+
+
+def default_name(device: str) -> str:
+    """Units that were cloned from one card share a host name."""
+    return f"{platform.node()}-{device[:4]}"
 
 
 def _built_in_addresses(root: Path) -> str:

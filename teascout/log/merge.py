@@ -13,7 +13,7 @@ from typing import IO
 from teascout.core.errors import LogError
 from teascout.core.progress import track
 from teascout.log.archive import ARCHIVES, open_archive
-from teascout.log.copying import Copied, copy_frames, copy_history, frame_pages
+from teascout.log.copying import Copied, apply_history, copy_frames, copy_history, frame_pages
 from teascout.log.database import connect, open_log
 from teascout.log.pictures import is_crop, is_picture, stored_bytes
 from teascout.log.schema import CROPS_FOLDER, LOG_FILE
@@ -74,9 +74,10 @@ def _merge_records(source_dir: Path, data_dir: Path, copied: Copied) -> None:
     with open_log(source_dir, whole=True) as source:
         try:
             with closing(connect(data_dir)) as target:
+                copy_history(source, target)  # which says what videos are copies of one another
                 for page in track(frame_pages(source), "merging records"):
                     copy_frames(source, target, page, copied)
-                copy_history(source, target)
+                apply_history(target)
         except sqlite3.Error as error:
             raise LogError(f"cannot merge {source_dir} into {data_dir} ({error})") from error
 

@@ -10,7 +10,7 @@ from teascout.bundle.files import Bundle
 from teascout.core.preprocess import crop
 from teascout.core.results import Leaf, Result
 from teascout.log.crops import crop_jpeg, frame_jpeg
-from teascout.log.schema import ANSWER, BOX, EVIDENCE, GROUND, Fields
+from teascout.log.schema import ANSWER, BOX, BY_FILE, BY_SCAN, EVIDENCE, GROUND, Fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +22,22 @@ class Entry:
     backend: str
     camera: str = ""
     time_s: float | None = None  # of capture, where the file says; else by the device's clock
-    fingerprint: str | None = None
+    fingerprint: str | None = None  # of its file's name, size and start
     image_bgr: np.ndarray | None = None  # to keep, with a crop of each leaf
     uptime_s: float | None = None  # of capture; else now
     count: int = 1  # the frames that this entry stands for
     tracks: tuple[str, ...] = ()  # one a leaf
     crops_jpeg: tuple[bytes, ...] = ()  # one a leaf, where they are cut already
+    content: str | None = None  # a hash of its whole file
+    look: bytes | None = None  # a photo's, by `look_of`
+    section: str | None = None  # where a person says that the file with this `content` was taken
+    span: tuple[int, int] | None = None  # a video's `since` and `reached`
+    camera_clock_reset: bool = False  # so that its file's date is no use
 
 
 @dataclass(eq=False)
 class Record:
-    """A row of `frames` or `events` that waits for its commit. It holds no raw picture."""
+    """A row that waits for its commit. It holds no raw picture."""
 
     table: str
     row: Fields
@@ -41,9 +46,29 @@ class Record:
     frame_jpeg: bytes | None = None
 
 
-def event_record(kind: str, message: str, camera: str, now_uptime_s: float) -> Record:
+@dataclass
+class Batch:
+    """What is committed together."""
+
+    records: list[Record] = field(default_factory=list)
+    state: dict[str, str] = field(default_factory=dict)
+    models: dict[str, Fields] = field(default_factory=dict)
+
+    def extend(self, later: "Batch") -> None:
+        self.records += later.records
+        self.state |= later.state
+        self.models |= later.models
+
+
+def event_record(
+    kind: str, message: str, camera: str, now_uptime_s: float, facts: Fields | None = None
+) -> Record:
     row = {"uptime_s": now_uptime_s, "kind": kind, "camera": camera, "message": _text(message)}
-    return Record("events", row)
+    return Record("events", row | {"facts": None if facts is None else json.dumps(facts)})
+
+
+def section_record(content: str, section: str) -> Record:
+    return Record("sections", {"content": content, "section": _text(section)})
 
 
 def frame_record(entry: Entry, model_id: str, now_uptime_s: float, whole: bool) -> Record:
@@ -57,6 +82,9 @@ def frame_record(entry: Entry, model_id: str, now_uptime_s: float, whole: bool) 
         "count": entry.count,
         "leaf_count": len(result.leaves),
         "fingerprint": entry.fingerprint,
+        "content": entry.content,
+        "look": entry.look,
+        **dict(zip(("since", "reached"), entry.span or (None, None), strict=True)),
         "width": result.width,
         "height": result.height,
         "reason": result.reason,
@@ -64,8 +92,10 @@ def frame_record(entry: Entry, model_id: str, now_uptime_s: float, whole: bool) 
         "backend": entry.backend,
         **vars(result.pose),
     }
-    if entry.time_s is not None:
-        row |= {"time_s": entry.time_s, "clock_trusted": True}
+    if entry.camera_clock_reset:
+        row |= {"clock_trusted": False, "dated_by": BY_SCAN}
+    elif entry.time_s is not None:
+        row |= {"time_s": entry.time_s, "clock_trusted": True, "dated_by": BY_FILE}
     tracks = entry.tracks or (None,) * len(result.leaves)
     leaves = [leaf_row(leaf, track) for leaf, track in zip(result.leaves, tracks, strict=True)]
     if entry.image_bgr is None or not leaves:

@@ -7,15 +7,23 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from teascout.log.database import connect, insert, means_damage
-from teascout.log.schema import CORRECTIONS, LOG_FILE, MIGRATIONS, Fields
+from teascout.log.database import connect, insert, latest_tables, means_damage
+from teascout.log.schema import LOG_FILE, LOST_LEAVES, MIGRATIONS, Fields
 
 DAMAGED_FOLDER = "damaged"
 _NEW_FILE, _PATCHED_FILE = "salvaged.part", "patched.part"
 _ALWAYS_CHECKED_BYTES = 64 << 20
 _MAX_GAP = 100_000  # frames in a row that are missing or unreadable before the search ends
 _MIN_FRAME_BYTES = 100
-_SMALL_TABLES = {"models": "id", "boots": "boot", "events": "run", "corrections": "key"}
+_SMALL_TABLES = {  # and a column that orders each
+    "models": "id",
+    "boots": "boot",
+    "events": "run",
+    "corrections": "key",
+    "sections": "content",
+    "videos": "content",
+    "state": "name",
+}
 
 
 def is_damaged(data_dir: Path) -> bool:
@@ -78,14 +86,15 @@ def _open_damaged(data_dir: Path) -> sqlite3.Connection:
         file.write(page)
     with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(patched)) as db, db:
         db.execute("PRAGMA writable_schema = ON")
-        db.execute(
-            "INSERT INTO sqlite_master SELECT 'table', 'corrections', 'corrections', value, ?"
-            " FROM meta WHERE name = 'corrections page'",
-            [f"CREATE TABLE {CORRECTIONS}"],
-        )
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(patched)) as db:
-        db.execute("PRAGMA writable_schema = ON")
-        db.executescript(MIGRATIONS[2])  # only columns; a row that lacks them reads as default
+        for table, (creation, _) in latest_tables().items():
+            # A row that lacks a later format's columns reads as their defaults.
+            db.execute("UPDATE sqlite_master SET sql = ? WHERE name = ?", [creation, table])
+            with suppress(sqlite3.DatabaseError):
+                db.execute(
+                    "INSERT INTO sqlite_master SELECT 'table', ?1, ?1, value, ?2"
+                    " FROM meta WHERE name = ?1 || ' page'",
+                    [table, creation],
+                )
     return _open_leniently(patched)
 
 
@@ -110,7 +119,7 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, max_gap: int) -> tup
             for leaf in leaves:
                 insert(new, "OR IGNORE INTO leaves", leaf)
             if new.total_changes - before < (frame["leaf_count"] or 0):
-                frame["reason"] = "damaged"  # a frame without its leaves must not read as clean
+                frame["reason"] = LOST_LEAVES  # a frame without its leaves must not read as clean
             insert(new, "OR IGNORE INTO frames", frame)
     new.execute("DELETE FROM leaves WHERE frame_key NOT IN (SELECT key FROM frames)")
     # Or it would pass to whichever new frame is given the lost one's key.

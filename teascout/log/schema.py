@@ -1,8 +1,9 @@
 """The log's tables. A released version is never edited: add a migration to `MIGRATIONS`.
 
 Rows of `frames`, `leaves` and `events` are only ever added, in rising `sequence` for each `run`.
-The one later change is `CORRECT_TIMES`, which follows from `boots` and can be repeated anywhere.
-Rows of `corrections` are only added too, and `undone` only rises, so copies merge in any order.
+Later, `CORRECT_TIMES` may date them anew, and what a frame lacks may be filled in; either can be
+repeated anywhere. Rows of `corrections`, `sections` and `videos` are only added too, and `undone`
+only rises, so copies merge in any order.
 """
 
 from typing import Any
@@ -15,6 +16,12 @@ Fields = dict[str, Any]  # a row or a record, by column name
 
 NOT_A_LEAF = "not a leaf"
 SIMULATED = "sim:"  # how the source of a simulated frame starts
+LOST_LEAVES = "damaged"  # the `reason` of a frame that salvage found short of leaves
+LOSSES = ("salvage", "loss")  # the kinds of event that tell of lost records or pictures
+
+# What `dated_by` holds, if not the name of a source of time that is never doubted later.
+BY_FILE, BY_PHONE = "the file", "a phone"
+BY_SCAN = "the scan"  # since the file's own date is that of a camera's reset clock
 
 # The columns of `leaves` that hold a `Leaf`, for all that write or read one.
 BOX = ("x1", "y1", "x2", "y2")
@@ -111,7 +118,7 @@ CREATE TABLE events (
 ) WITHOUT ROWID;
 """
 
-CORRECTIONS = """corrections (
+_CORRECTIONS = """corrections (
     key INTEGER PRIMARY KEY,        -- local to this file
     id TEXT NOT NULL UNIQUE,        -- random
     frame_key INTEGER NOT NULL,
@@ -125,7 +132,7 @@ CORRECTIONS = """corrections (
 # Where the table begins depends on how long the log was; salvage needs to know that if the first
 # page is lost.
 _VERSION_2 = f"""
-CREATE TABLE IF NOT EXISTS {CORRECTIONS};
+CREATE TABLE IF NOT EXISTS {_CORRECTIONS};
 CREATE INDEX IF NOT EXISTS corrections_by_leaf ON corrections (frame_key, number, time_s, id);
 CREATE INDEX IF NOT EXISTS leaves_by_label ON leaves (label);
 REPLACE INTO meta SELECT 'corrections page', rootpage FROM sqlite_master WHERE name = 'corrections';
@@ -138,8 +145,48 @@ ALTER TABLE models ADD COLUMN false_alarm_rates TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE models ADD COLUMN aliases TEXT NOT NULL DEFAULT '{}';
 """
 
+# `fingerprint` is of a file's name, size and start, which is all that earlier formats knew of it.
+_VERSION_4 = """
+ALTER TABLE frames ADD COLUMN content TEXT;     -- a hash of its whole file
+ALTER TABLE frames ADD COLUMN look BLOB;        -- a photo's thumbnail, to tell scenes apart
+ALTER TABLE frames ADD COLUMN since INTEGER;    -- a video's row was written when `reached` frames
+ALTER TABLE frames ADD COLUMN reached INTEGER;  -- had been read, and the rows before it at `since`
+ALTER TABLE frames ADD COLUMN dated_by TEXT;
+CREATE INDEX frames_by_content ON frames (content, reached) WHERE content IS NOT NULL;
+
+ALTER TABLE events ADD COLUMN dated_by TEXT;
+ALTER TABLE events ADD COLUMN facts TEXT;       -- a JSON object
+
+ALTER TABLE boots ADD COLUMN dated_by TEXT;
+ALTER TABLE boots ADD COLUMN uptime_s REAL;     -- when that time arrived; the latest holds
+
+ALTER TABLE corrections ADD COLUMN reviewer TEXT;   -- which phone
+ALTER TABLE corrections ADD COLUMN answer TEXT;     -- shared by the rows that one tap made
+CREATE INDEX corrections_by_reviewer ON corrections (reviewer, answer);
+
+CREATE TABLE sections (             -- where a person says that a file was taken
+    content TEXT NOT NULL,
+    time_s REAL NOT NULL,           -- later than the file's others here, whatever the clock said
+    section TEXT NOT NULL,
+    fingerprint TEXT,               -- finds the file's frames where they have no `content` yet
+    PRIMARY KEY (content, time_s, section)
+) WITHOUT ROWID;
+
+CREATE TABLE videos (
+    content TEXT PRIMARY KEY,
+    size INTEGER NOT NULL,
+    marks TEXT NOT NULL,            -- hashes of ever longer starts; a cut-off copy has the first
+    frames INTEGER,                 -- that can be read; NULL until it has been read to its end
+    damage TEXT                     -- why no more can
+) WITHOUT ROWID;
+CREATE INDEX videos_by_marks ON videos (marks);
+
+REPLACE INTO meta SELECT name || ' page', rootpage FROM sqlite_master
+    WHERE name IN ('sections', 'videos');
+"""
+
 # Script i takes a log from version i to version i + 1; SQLite's user_version holds the version.
-MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)
 
 
 def logged_flaw(reason: str | None) -> str | None:
@@ -161,6 +208,12 @@ def holding(column: str) -> str:
 
 CORRECTED = holding("label")
 
+# SQL for the section that was last stated for the frame `f`, or NULL.
+SECTION = (
+    "(SELECT s.section FROM sections s WHERE s.content = f.content"
+    " ORDER BY s.time_s DESC, s.section DESC LIMIT 1)"
+)
+
 # SQL for a frame that a camera took. A file has a fingerprint, and is real whatever its name.
 IS_REAL = f"(source NOT GLOB '{SIMULATED}*' OR fingerprint NOT NULL)"
 ANY_REAL_FRAME = f"SELECT 1 FROM frames WHERE {IS_REAL} LIMIT 1"
@@ -172,12 +225,19 @@ LON_LAT = ", ".join(
     for axis in ("longitude", "latitude")
 )
 
-# Statements that date every record made before its boot's first trusted time.
+_OF_BOOT = "FROM boots WHERE (device, boot) = ({0}.device, {0}.boot)"
+
+# Statements that date, by its boot's latest trusted time, each record that had none or a phone's.
 CORRECT_TIMES = tuple(
     f"""
-    UPDATE {table} SET clock_trusted = 1, time_s = uptime_s + (
-        SELECT epoch_s FROM boots WHERE (device, boot) = ({table}.device, {table}.boot)
-    ) WHERE NOT clock_trusted AND (device, boot) IN (SELECT device, boot FROM boots)
+    UPDATE {table} SET (time_s, clock_trusted, dated_by) = (
+        SELECT {table}.uptime_s + epoch_s, {table}.dated_by IS NOT '{BY_SCAN}',
+            CASE {table}.dated_by WHEN '{BY_SCAN}' THEN '{BY_SCAN}' ELSE dated_by END
+        {_OF_BOOT.format(table)}
+    ) WHERE (NOT clock_trusted OR dated_by = '{BY_PHONE}') AND EXISTS (
+        SELECT 1 {_OF_BOOT.format(table)}
+        AND ({table}.time_s != {table}.uptime_s + epoch_s OR {table}.dated_by IS NULL)
+    )
     """
     for table in ("frames", "events")
 )

@@ -7,8 +7,9 @@ import pytest
 
 from teascout.core.errors import ImageError
 from teascout.core.geo import Pose
-from teascout.edge.files import FileLogger, fingerprint
+from teascout.edge.files import FileLogger
 from teascout.edge.recorder import entry_of
+from teascout.log.fingerprints import Start
 from teascout.log.writer import LogWriter
 from teascout.media.images import encode_jpeg
 from teascout.media.inputs import media_files, pictures_in, without_own
@@ -59,7 +60,7 @@ def test_a_drone_photo_that_was_too_far_is_judged_again_at_a_stated_distance(sco
         with LogWriter(Path("survey")) as log:
             photos = [data / "drone" / "DJI_0024.JPG"]
             found = list(FileLogger(log, stated=Pose(height_m=distance_m)).take(scout, photos))
-        return [each.result.pose.height_m for each in found]
+        return [each.result.pose.height_m for each in found if each]
 
     assert [judged(distance_m) for distance_m in (None, None, 30, 30)] == [[39.9], [], [30], []]
 
@@ -120,9 +121,10 @@ def test_a_cut_off_clip_is_named_each_time_and_logged_once(scout):
 
 def test_a_clip_that_an_earlier_release_logged_frame_by_frame_is_passed_over(scout):
     video = clip(frames=3)
+    mark = Start.of(video).fingerprint(video.name)
     with LogWriter(Path("survey")) as log:
         for frame in pictures_in(video):
-            log.record(entry_of(scout, scout.judge(frame), fingerprint=fingerprint(video)))
+            log.record(entry_of(scout, scout.judge(frame), fingerprint=mark))
     assert (take(scout, video), tallies("survey")) == ([], {True: 3})
 
 

@@ -97,16 +97,13 @@ def test_a_card_scanned_on_two_devices_counts_once(tmp_path, office):
     assert added(sources, office) == [Copied(1, 1), Copied()]
 
 
-def test_a_flight_that_seemed_too_far_is_judged_again_at_a_stated_distance(tmp_path, office):
+def test_a_picture_that_one_device_could_not_assess_hides_no_leaves(tmp_path, office):
     far = picture(flaw="too far: from 40.0 m", more={"fingerprint": "abc"})
     far = replace(far, result=replace(far.result, pose=Pose(26.6, 94.1, 40.0, "take-off")))
     near = picture(healthy=1, more={"fingerprint": "abc"})
-    with LogWriter(write(tmp_path / "drone", [far], "drone")) as log:
-        assert [log.logged_frames("abc", m) for m in (None, 40.0, 1.4)] == [{0}, {0}, set()]
+    write(tmp_path / "drone", [far], "drone")
     added([tmp_path / "drone", write(tmp_path / "laptop", [near], "laptop")], office)
     assert len(list(leaf_records(office))) == 1
-    with LogWriter(office) as log:
-        assert log.logged_frames("abc", 1.4) == {0}
 
 
 def test_a_time_that_the_device_learns_later_reaches_the_office(field, office):
@@ -116,7 +113,7 @@ def test_a_time_that_the_device_learns_later_reaches_the_office(field, office):
 
     change("DELETE FROM boots", "UPDATE frames SET clock_trusted = 0, uptime_s = 5, time_s = 5")
     added([field], office)
-    change("INSERT INTO boots SELECT device, boot, 1772370000 FROM frames LIMIT 1")
+    change("INSERT INTO boots SELECT device, boot, 1772370000, 'GPS', 9 FROM frames LIMIT 1")
     added([field], office)
     assert {(r["time"][:7], r["clock_trusted"]) for r in leaf_records(office)} == {
         ("2026-03", True)

@@ -61,7 +61,7 @@ def test_a_log_that_another_process_has_just_migrated_is_left_so(old, monkeypatc
 
     monkeypatch.setattr(store, "_migrate", overtaken)
     with closing(store.connect(old)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (3,)
+        assert db.execute("PRAGMA user_version").fetchone() == (4,)
 
 
 def test_the_rates_outlive_the_loss_of_the_list_of_tables(old):

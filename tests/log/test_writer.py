@@ -43,6 +43,10 @@ def column(data_dir, query):
         return [row[0] for row in db.execute(query)]
 
 
+def logged(data_dir):
+    return column(data_dir, "SELECT frame FROM frames")
+
+
 def until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -55,7 +59,7 @@ def test_a_record_is_committed_though_no_other_follows_and_a_reader_lingers(tmp_
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM frames").fetchall()
         log.record(entry(7, fingerprint="f", image_bgr=NOISE), state={"key": "value"})
-        until(lambda: log.logged_frames("f") == {7})
+        until(lambda: logged(tmp_path) == [7])
         assert log.recall("key") == "value"
     crops = column(tmp_path, "SELECT crop FROM leaves")
     assert [read_bgr(tmp_path / crop).shape for crop in crops] == [(100, 200, 3)] * 2
@@ -191,7 +195,7 @@ def test_pictures_go_first_when_space_runs_low(small_disk, entry):
             log.record(
                 *(entry(frame + n, crops_jpeg=crops_jpeg, fingerprint="f") for n in range(5))
             )
-            until(lambda frame=frame: frame in log.logged_frames("f"))
+            until(lambda frame=frame: frame in logged(small_disk))
     crops = column(small_disk, "SELECT crop FROM leaves ORDER BY frame_key")
     kept = [bool(crop) and (small_disk / crop).exists() for crop in crops]
     assert (len(kept), kept[0], kept[-1]) == (240, False, True)
@@ -230,7 +234,7 @@ def test_a_camera_outlasts_a_disk_that_turns_read_only(tmp_path, entry):
     """Immutable files refuse writes through open descriptors, as a failing card's do."""
     with LogWriter(tmp_path, patient=True) as log:
         log.record(entry(0, fingerprint="f"))
-        until(lambda: log.logged_frames("f"))
+        until(lambda: logged(tmp_path))
         system("chattr", "-R", "+i", tmp_path)
         try:
             log.record(entry(1, image_bgr=NOISE))

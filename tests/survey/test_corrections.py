@@ -265,7 +265,7 @@ def test_format_1_is_migrated_by_a_write_and_not_by_a_read(released, tmp_path):
     assert pack_after(released, tmp_path / "a.zip").copied.leaves == len(before)
     assert pragma(released, "user_version") == 1
     correct(released, before[0]["id"], "blight")
-    assert (pragma(released, "user_version"), pragma(released, "integrity_check")) == (3, "ok")
+    assert (pragma(released, "user_version"), pragma(released, "integrity_check")) == (4, "ok")
     assert list(leaf_records(released)) == [before[0] | {"corrected": "blight"}, *before[1:]]
     merged(tmp_path / "stick", tmp_path / "office")  # the release's own archive
     ((path, _),) = pack(released, tmp_path / "stick")

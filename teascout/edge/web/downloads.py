@@ -50,7 +50,7 @@ def leaves(kind: str) -> Response:
 def archive() -> Response:
     mark = asked(_ArchiveQuery).mark
     with site().workshop() as folder:
-        path = folder / archive_name()
+        path = folder / archive_name(site().data_dir)
         packed = pack_after(site().data_dir, path, mark)
         response = _attachment(path)
     response.headers["Teascout-Mark"] = packed.mark
