@@ -7,6 +7,7 @@ from typing import get_args
 
 from teascout.core.class_names import display_name
 from teascout.core.results import DAMAGED, UNCERTAIN, Doubt, Flaw, Result
+from teascout.edge.files import FileLogger
 from teascout.media.video import is_video
 from teascout.survey.section_names import natural_order
 
@@ -19,12 +20,14 @@ class Summary:
     """Counts pictures first, as scouts do. It gives no verdict, which is the report's to give."""
 
     def __init__(self, healthy: str | None) -> None:
-        self._healthy = healthy
+        self.skipped = 0  # files that could not be read, or not to their end
+        self._healthy, self._without_gps = healthy, 0
         self._tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
 
     def add(self, result: Result, section: str) -> None:
         tally = self._tallies[section, "video frame" if is_video(Path(result.source)) else "photo"]
         tally.pictures += 1
+        self._without_gps += not result.pose.place
         if result.flaw:
             tally.flaws[result.flaw] += 1
         else:
@@ -32,11 +35,29 @@ class Summary:
             tally.leaves.update(leaf.reason or leaf.label for leaf in result.leaves)
             tally.found.update({leaf.label for leaf in result.leaves} - {self._healthy, UNCERTAIN})
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, files: int, logged: FileLogger | None, placed: bool) -> Iterator[str]:
+        """`placed` is whether the user has said where the pictures were taken."""
         for section, kind in sorted(self._tallies, key=lambda key: natural_order(key[0])):
             tally = self._tallies[section, kind]
             yield f"{section or 'Scanned'}{':' * bool(section)} {counted(tally.pictures, kind)}"
             yield from (f"  {line}" for line in tally.lines(kind))
+        if self.skipped:
+            yield f"{self.skipped:,} of {files:,} files could not be read, and are named above."
+        if not logged:
+            return
+        if logged.known:
+            known = f"{logged.known:,} of {files:,} files were already in the log"
+            if logged.moved:
+                yield f"{known}; {logged.moved:,} got the section that you gave."
+            else:
+                yield f"{known}; see `teascout log`, or use another --data-dir to judge them again."
+        if logged.misdated:
+            yield f"Dated by this scan, for a wrong clock: {counted(len(logged.misdated), 'file')}."
+        if self._without_gps and not placed:
+            yield (
+                f"{counted(self._without_gps, 'picture')} had no GPS. To place them in the report,"
+                " scan again with --section NAME or --section-from-folder."
+            )
 
 
 class _Tally:
@@ -50,7 +71,9 @@ class _Tally:
         assessed = self.pictures - self.flaws.total()
         # A video shows each leaf in many frames, so its leaves are not counted.
         are_photos = kind == "photo"
-        for label, count in sorted(self.found.items(), key=lambda f: (f[0] == DAMAGED, -f[1], f[0])):
+        for label, count in sorted(
+            self.found.items(), key=lambda f: (f[0] == DAMAGED, -f[1], f[0])
+        ):
             leaves = f" ({counted(self.leaves[label], 'leaf', 'leaves')})" * are_photos
             yield f"{display_name(label)} in {count:,} of {counted(assessed, kind)}{leaves}"
         if self.leaves and set(self.leaves) <= set(get_args(Doubt)):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from teascout.core.progress import logger
-from teascout.core.text import bare, folded, tidy
+from teascout.core.text import bare, folded, printable, tidy
 
 WITHIN = " / "  # between a division and its section
 
@@ -68,7 +68,7 @@ def folder_sections(files: Iterable[Path]) -> dict[Path, str]:
     for file in files:
         above = (file.parent.resolve() / file.name).parents
         folder = next(each for each in above if not _NO_SECTION.fullmatch(each.name))
-        sections[file] = tidy(folder.name)
+        sections[file] = printable(tidy(folder.name))
         folders[sections[file]].add(folder)
     for name, same in folders.items():
         if len(same) > 1:

@@ -13,8 +13,15 @@ def command(
     data_dir: Annotated[
         Path | None, typer.Option(help="Also log here, passing over what this log already has.")
     ] = None,
+    section: Annotated[
+        str | None,
+        typer.Option(help="Their section, where GPS does not say. Also for those already logged."),
+    ] = None,
+    section_from_folder: Annotated[
+        bool, typer.Option("--section-from-folder", help="Or take it from each one's folder name.")
+    ] = False,
     camera: Annotated[
-        str, typer.Option(help="A name to log; without GPS, the report takes it for the section.")
+        str, typer.Option(help="A name to log; without GPS or a section, it names the section.")
     ] = "",
     distance: Annotated[
         float | None,
@@ -36,10 +43,12 @@ def command(
 
     from teascout.bundle.store import resolve_model
     from teascout.cli.output import print_results
+    from teascout.cli.summary import Summary
     from teascout.core.errors import ImageError
     from teascout.core.geo import Pose
     from teascout.core.progress import logger, track
     from teascout.core.results import Result
+    from teascout.core.text import printable, tidy
     from teascout.edge.annotations import Annotator, NotOurs
     from teascout.edge.files import FileLogger
     from teascout.inference.judging import Judged
@@ -47,29 +56,32 @@ def command(
     from teascout.log.writer import LogWriter
     from teascout.media.inputs import media_files, pictures_in
     from teascout.media.video import is_video
+    from teascout.survey.section_names import folder_sections
 
+    if section is not None and (section_from_folder or not tidy(section)):
+        raise typer.BadParameter("give either --section with a name, or --section-from-folder")
     files = media_files(paths, marked=annotate)
+    if section_from_folder:
+        sections = folder_sections(files)
+    else:
+        sections = dict.fromkeys(files, printable(tidy(section))) if section else {}
     annotator = Annotator(annotate, files) if annotate else None
     scout = Scout(resolve_model(model, data_dir), backend, precision, lanes=None)
-    stated, skipped, kept, judged_files = Pose(height_m=distance), 0, 0, set()
+    stated, summary, kept = Pose(height_m=distance), Summary(scout.bundle.manifest.healthy), 0
 
-    def results(log: LogWriter | None) -> Iterator[Result]:
-        nonlocal skipped, kept
-        pictures: Iterator[Judged | ImageError | None]
-        if log:
-            pictures = FileLogger(log, camera, stated).take(scout, files)
-        else:
-            unjudged = (picture for file in files for picture in pictures_in(file))
-            pictures = scout.map(lambda picture: scout.attempt(picture, stated), unjudged)
+    def results(pictures: Iterator[Judged | ImageError | None]) -> Iterator[Result]:
+        nonlocal kept
         if not sys.stdout.isatty():  # on a terminal the results themselves show the progress
             total = None if any(map(is_video, files)) else len(files)
             pictures = track(pictures, "scanning", total)
         for judged in filter(None, pictures):
             if isinstance(judged, ImageError):
                 logger.info(f"skipped {judged}")
-                skipped += 1
+                summary.skipped += 1
+                if log:
+                    log.event("skipped", str(judged), camera, quiet=True)
                 continue
-            judged_files.add(judged.frame.source)
+            summary.add(judged.result, sections.get(Path(judged.result.source), ""))
             if annotator:
                 try:
                     annotator.write(judged)
@@ -79,10 +91,12 @@ def command(
             yield judged.result
 
     with LogWriter(data_dir) if data_dir else nullcontext() as log:
-        print_results(results(log), output_format)
-    if (known := len(files) - len(judged_files) - skipped) > 0:
-        logger.info(
-            f"{known} of {len(files)} files were already in the log; see `teascout log`, "
-            "or use another --data-dir to judge them again"
-        )
-    raise typer.Exit(1 if skipped or kept else 0)
+        logged = FileLogger(log, camera, stated, sections.get) if log else None
+        if logged:
+            pictures = logged.take(scout, files)
+        else:
+            unjudged = (picture for file in files for picture in pictures_in(file))
+            pictures = scout.map(lambda picture: scout.attempt(picture, stated), unjudged)
+        print_results(results(pictures), output_format)
+    logger.info("\n".join(summary.lines(len(files), logged, placed=bool(sections or camera))))
+    raise typer.Exit(1 if summary.skipped or kept else 0)
