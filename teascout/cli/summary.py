@@ -41,8 +41,10 @@ class Summary:
             tally = self._tallies[section, kind]
             yield f"{section or 'Scanned'}{':' * bool(section)} {counted(tally.pictures, kind)}"
             yield from (f"  {line}" for line in tally.lines(kind))
+        if any(tally.found for tally in self._tallies.values()):
+            yield "Sound bushes get some of these too; `teascout report` tells what needs a visit."
         if self.skipped:
-            yield f"{self.skipped:,} of {files:,} files could not be read, and are named above."
+            yield f"{self.skipped:,} of {counted(files, 'file')} could not be read; see above."
         if not logged:
             return
         if logged.known:
