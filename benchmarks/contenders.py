@@ -82,14 +82,13 @@ def by_stage(scout: Any, path: Path, labelled: bool = False) -> dict[str, float]
     watch, manifest = Stopwatch(), scout.bundle.manifest
     image = watch("decode", read_bgr, path)
     watch("check", flaw, image)
-    with scout.runner() as runner:
-        found = watch("detect and fuse", scout.pipeline.locate, runner, image)
-        if labelled:
-            boxes = labelled_boxes(path) * np.tile(image.shape[1::-1], 2)
-            ones = np.ones((len(boxes), len(manifest.classes)))
-            own = ones[:, : len(manifest.detectors)]
-            found = Sightings(Detections(boxes, ones[:, 0], ones), own, own.astype(int))
-        evidence = watch("classify", scout.pipeline.classify, runner, image, found)
+    found = watch("detect and fuse", scout.pipeline.locate, image)
+    if labelled:
+        boxes = labelled_boxes(path) * np.tile(image.shape[1::-1], 2)
+        ones = np.ones((len(boxes), len(manifest.classes)))
+        own = ones[:, : len(manifest.detectors)]
+        found = Sightings(Detections(boxes, ones[:, 0], ones), own, own.astype(int))
+    evidence = watch("classify", scout.pipeline.classify, image, found)
     leaves = watch("decide", decide, evidence, manifest)
     return {**watch.ms, LEAVES: len(leaves)}
 

@@ -37,7 +37,7 @@ def count(scout: Scout, options: str, seconds: float) -> tuple[set[int], list[in
         views.append((boxes, [leaf.id for leaf in view.leaves]))
         judged = scout.judge(Frame(view.image_bgr, number), classify=False)
         detected.update(_leaves_under(judged.found.leaves.boxes_xyxy, *views[-1]))
-        entries += recorder.take(scout, judged, number / settings.fps)
+        entries += recorder.take(scout, judged.frame, number / settings.fps)
     logged = []
     for entry in entries + recorder.flush(seconds):
         boxes = np.array([leaf.box for leaf in entry.result.leaves]).reshape(-1, 4)

@@ -1,11 +1,10 @@
 """The accuracy gate: each variant of a model against FP32, through the deployed pipeline."""
 
-import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -23,10 +22,10 @@ from teascout.evaluation.observe import observation
 from teascout.inference import selftest
 from teascout.inference.agreement import MARGIN, MAX_CHANGED, Agreement, compare
 from teascout.inference.backends import backend_class
-from teascout.inference.backends.base import Runner
 from teascout.inference.detections import Detections
 from teascout.inference.evidence import Evidence
 from teascout.inference.judging import judge
+from teascout.inference.lanes import Lanes
 from teascout.inference.pipeline import Pipeline, Sightings
 from teascout.inference.scout import MAX_LANES
 from teascout.media.frames import Frame
@@ -95,7 +94,7 @@ class Gate:
         self, bundle: Bundle, photos: Sequence[LabelledPhoto], names: Sequence[str], backend: str
     ) -> None:
         self._photos, self._names, self._manifest = photos, names, bundle.manifest
-        self._pipeline, self._cases = Pipeline(bundle), selftest.Cases.of(bundle)
+        self._cases = selftest.Cases.of(bundle)
         self._mosaics = _mosaics(photos)
         variant = Variant(backend, "fp32")
         self._reference = self._run(bundle, variant, None)
@@ -111,14 +110,9 @@ class Gate:
         graphs = derive_graphs(bundle, variant.precision, variant.symmetric)
         lanes = min(cores(), MAX_LANES)
         backend = backend_class(variant.stand_in or variant.backend)(graphs, lanes)
-        errors = self._cases.errors(backend.runner(), self._manifest)
-        lane = threading.local()
-
-        def one(source: LabelledPhoto | np.ndarray, expected: _Seen | None) -> _Seen:
-            if not hasattr(lane, "runner"):
-                lane.runner = backend.runner()
-            return self._see(lane.runner, source, expected)
-
+        runner = Lanes(backend, lanes)
+        errors = self._cases.errors(runner, self._manifest)
+        one = partial(self._see, Pipeline(bundle, runner))
         sources = [*self._photos, *self._mosaics]
         expected = reference.seen if reference else [None] * len(sources)
         with ThreadPoolExecutor(lanes) as pool:
@@ -126,15 +120,15 @@ class Gate:
         return _Pass(seen, sum(path.stat().st_size for path in graphs.paths), errors)
 
     def _see(
-        self, runner: Runner, source: LabelledPhoto | np.ndarray, expected: _Seen | None
+        self, pipeline: Pipeline, source: LabelledPhoto | np.ndarray, expected: _Seen | None
     ) -> _Seen:
         image = source if isinstance(source, np.ndarray) else read_bgr(source.path)
         start = time.perf_counter()
-        found = judge(Frame(image), self._pipeline, lambda: nullcontext(runner), False).found
+        found = judge(Frame(image), pipeline, classify=False).found
         if found is None:  # no variant would assess it
             found = Sightings.none(self._manifest)
         read = self._to_read(found.leaves, expected)
-        evidence = None if image is source else self._pipeline.classify(runner, image, found[read])
+        evidence = None if image is source else pipeline.classify(image, found[read])
         size_wh = image.shape[1], image.shape[0]
         return _Seen(found.leaves, evidence, size_wh, time.perf_counter() - start, read)
 

@@ -54,8 +54,18 @@ def most_prominent(boxes_xyxy: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def match(overlaps: np.ndarray, min_iou: float = MIN_IOU) -> np.ndarray:
     """Give each row in turn its best free column: that column's index, or -1."""
     rows, columns = np.nonzero(overlaps >= min_iou)
-    order = np.lexsort((-overlaps[rows, columns], rows))
-    matches, taken = [-1] * len(overlaps), set()
+    return _paired(len(overlaps), rows, columns, np.lexsort((-overlaps[rows, columns], rows)))
+
+
+def match_best_first(overlaps: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """As `match`, but the best of the allowed pairs choose first."""
+    rows, columns = np.nonzero(allowed)
+    order = np.argsort(-overlaps[rows, columns], kind="stable")
+    return _paired(len(overlaps), rows, columns, order)
+
+
+def _paired(count: int, rows: np.ndarray, columns: np.ndarray, order: np.ndarray) -> np.ndarray:
+    matches, taken = [-1] * count, set()
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
         if matches[row] < 0 and column not in taken:
             matches[row] = column

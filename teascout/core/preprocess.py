@@ -3,6 +3,8 @@
 Networks take uint8 BGR, height x width x channel, and hold their own normalisation.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -57,9 +59,13 @@ def crop(image_bgr: np.ndarray, box_xyxy: np.ndarray) -> np.ndarray:
     return image_bgr[y1 : max(y2, y1 + 1), x1 : max(x2, x1 + 1)]
 
 
+def squares(pictures_bgr: Sequence[np.ndarray] | np.ndarray, side_px: int) -> np.ndarray:
+    """Each stretched to a square: (pictures, side_px, side_px, 3) uint8."""
+    stretched = np.empty((len(pictures_bgr), side_px, side_px, 3), np.uint8)
+    for index, picture in enumerate(pictures_bgr):
+        stretched[index] = resize(picture, side_px, side_px)
+    return stretched
+
+
 def leaf_crops(image_bgr: np.ndarray, boxes_xyxy: np.ndarray, side_px: int) -> np.ndarray:
-    """Each box stretched to a square: (leaves, side_px, side_px, 3) uint8."""
-    crops = np.empty((len(boxes_xyxy), side_px, side_px, 3), np.uint8)
-    for index, box in enumerate(boxes_xyxy):
-        crops[index] = resize(crop(image_bgr, box), side_px, side_px)
-    return crops
+    return squares([crop(image_bgr, box) for box in boxes_xyxy], side_px)

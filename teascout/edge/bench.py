@@ -25,6 +25,7 @@ from teascout.inference.agreement import MAX_CHANGED, compare
 from teascout.inference.backends import BACKENDS, backend_class, installed
 from teascout.inference.backends.base import Runner
 from teascout.inference.evidence import Evidence
+from teascout.inference.pipeline import Pipeline
 from teascout.inference.scout import Scout
 from teascout.inference.selftest import warm_up
 from teascout.log.writer import Entry, LogWriter
@@ -107,7 +108,7 @@ class _Timed:
 
     def __init__(self, runner: Runner, parallel: bool) -> None:
         self._runner, self._parallel = runner, parallel
-        self.seconds: dict[str, float] = {"features": 0.0}  # a picture may have no leaves
+        self.seconds: dict[str, float] = {}
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -127,8 +128,7 @@ class _Timed:
 
 
 def _trial(scout: Scout, images: Sequence[np.ndarray], reference: Sequence[Evidence]) -> Trial:
-    with scout.runner() as runner:
-        warm_up(runner, scout.bundle.manifest)
+    warm_up(scout.runner, scout.bundle.manifest)
     scout(images[0])  # a first call is slow
     results, frames_s = [], []
     for index, image in enumerate(images):
@@ -170,15 +170,15 @@ def _staged(
     scout: Scout, images: Sequence[np.ndarray], parallel: bool
 ) -> tuple[list[Evidence], dict[str, float]]:
     """The evidence about each picture, and each stage's median seconds."""
-    evidence, times = [], []
-    with scout.runner() as runner:
-        for image in images:
-            timed = _Timed(runner, parallel)
-            with timed.stage("boxes"):
-                found = scout.pipeline.locate(timed, image)
-            with timed.stage("forest"):
-                evidence.append(scout.pipeline.classify(timed, image, found))
-            times.append(timed.seconds)
+    evidence, times, timed = [], [], _Timed(scout.runner, parallel)
+    pipeline = Pipeline(scout.bundle, timed)
+    for image in images:
+        timed.seconds = {"features": 0.0}  # a picture may have no leaves
+        with timed.stage("boxes"):
+            found = pipeline.locate(image)
+        with timed.stage("forest"):
+            evidence.append(pipeline.classify(image, found))
+        times.append(timed.seconds)
     return evidence, {stage: statistics.median(t[stage] for t in times) for stage in times[0]}
 
 

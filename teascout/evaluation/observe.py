@@ -44,9 +44,7 @@ def observe(scout: Scout, photos: Sequence[LabelledPhoto], description: str) -> 
     def one(photo: LabelledPhoto) -> Observation:
         image = read_bgr(photo.path)  # without its metadata, whose height may be above the soil
         if (evidence := scout.judge(image).evidence) is None:  # so its leaves count as missed
-            with scout.runner() as runner:
-                none = Sightings.none(scout.bundle.manifest)
-                evidence = scout.pipeline.classify(runner, image, none)
+            evidence = scout.pipeline.classify(image, Sightings.none(scout.bundle.manifest))
         return observation(photo, (image.shape[1], image.shape[0]), evidence)
 
     return list(track(scout.map(one, photos), description, len(photos)))

@@ -10,6 +10,7 @@ from teascout.inference.evidence import Evidence
 from teascout.inference.heads import sigmoid
 
 ANY_LEAF = "leaf"  # the opinion of a detector that names no classes
+_DOUBT_MARGIN = 0.05  # of the vote
 
 
 class Guesses(NamedTuple):
@@ -51,11 +52,23 @@ def guess(evidence: Evidence, manifest: Manifest) -> Guesses:
     return Guesses(classes, backing, support)
 
 
+def in_doubt(evidence: Evidence, manifest: Manifest) -> np.ndarray:
+    """Which readable leaves are ambiguous, or only just healthy. A flag needs no second look."""
+    classes, backing, _ = guess(evidence, manifest)
+    margins = _DOUBT_MARGIN * (classes == manifest.healthy_index)
+    return evidence.readable & (backing < _needed(classes, manifest) + margins)
+
+
+def _needed(classes: np.ndarray, manifest: Manifest) -> np.ndarray:
+    limits = manifest.thresholds
+    return np.where(classes == manifest.healthy_index, limits.min_healthy_vote, limits.min_vote)
+
+
 def decide(evidence: Evidence, manifest: Manifest) -> tuple[Leaf, ...]:
     limits, names = manifest.thresholds, manifest.classes
     classes, backing, support = guess(evidence, manifest)
     confidences = sigmoid(support @ limits.confidence_weights)
-    needed = np.where(classes == manifest.healthy_index, limits.min_healthy_vote, limits.min_vote)
+    needed = _needed(classes, manifest)
     strange = evidence.novelty > limits.max_novelty
     doubts: dict[Doubt, np.ndarray] = {
         "unfamiliar": strange | (1 - evidence.votes.sum(1) > limits.max_unknown_vote),

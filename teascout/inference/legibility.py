@@ -1,11 +1,14 @@
 """Whether a leaf shows well enough to be read. One that does not must never pass as healthy."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import cv2
 import numpy as np
 
 from teascout.bundle.manifest import Thresholds
 from teascout.core.boxes import longest_sides
-from teascout.core.preprocess import leaf_crops
+from teascout.core.preprocess import crop, squares
 
 _SIDE_PX = 64
 _INNER = slice(6, -6)  # away from the box's edge, where sharper neighbours show
@@ -16,22 +19,30 @@ _BLOWN_LEVEL = 245
 
 def measures(image_bgr: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
     """Three rows: sharpness for each leaf's own size, light from 0 to 255, and blown-out share."""
-    crops = leaf_crops(image_bgr, boxes_xyxy, _SIDE_PX)
-    rows = np.array([_measures(crop) for crop in crops]).reshape(-1, 3).T
+    return _measured([crop(image_bgr, box) for box in boxes_xyxy], boxes_xyxy)
+
+
+def legibility(
+    cuttings_bgr: Sequence[np.ndarray], boxes_xyxy: np.ndarray, limits: Thresholds
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each leaf's worst measure over its limit, of size, sharpness, light and glare: 1 will do.
+
+    Also its sharpness, which is 0 for a leaf that is too small.
+    """
+    ratios = longest_sides(boxes_xyxy) / max(limits.min_leaf_px, 1)
+    large, sharpness = ratios >= 1, np.zeros(len(ratios))
+    sharpness[large], light, glare = _measured([*compress(cuttings_bgr, large)], boxes_xyxy[large])
+    has = np.array([sharpness[large], light, 1 - glare])
+    needs = np.array([[limits.min_sharpness], [limits.min_light], [1 - limits.max_glare]])
+    ratios[large] = np.minimum(ratios[large], ((has + 1e-6) / (needs + 1e-9)).min(0))
+    return ratios, sharpness
+
+
+def _measured(cuttings_bgr: Sequence[np.ndarray], boxes_xyxy: np.ndarray) -> np.ndarray:
+    rows = np.array([_measures(each) for each in squares(cuttings_bgr, _SIDE_PX)]).reshape(-1, 3).T
     # In focus, a leaf of more pixels shows finer detail even at this size, so it must show more.
     rows[0] /= (longest_sides(boxes_xyxy) / _SOFT_PX).clip(1, 3) ** 0.25
     return rows
-
-
-def legibility(image_bgr: np.ndarray, boxes_xyxy: np.ndarray, limits: Thresholds) -> np.ndarray:
-    """Each leaf's worst measure over its limit, of size, sharpness, light and glare: 1 will do."""
-    ratios = longest_sides(boxes_xyxy) / max(limits.min_leaf_px, 1)
-    large = ratios >= 1
-    sharpness, light, glare = measures(image_bgr, boxes_xyxy[large])
-    has = np.array([sharpness, light, 1 - glare])
-    needs = np.array([[limits.min_sharpness], [limits.min_light], [1 - limits.max_glare]])
-    ratios[large] = np.minimum(ratios[large], ((has + 1e-6) / (needs + 1e-9)).min(0))
-    return ratios
 
 
 def _measures(crop_bgr: np.ndarray) -> tuple[float, float, float]:

@@ -1,6 +1,11 @@
 """The networks and the forest, joined: a picture in, evidence about each leaf out."""
 
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,7 +14,7 @@ from teascout.bundle.forest import FlatForest
 from teascout.bundle.manifest import Manifest
 from teascout.bundle.prototypes import Prototypes
 from teascout.core.boxes import areas, longest_sides
-from teascout.core.preprocess import crop, leaf_crops, letterbox
+from teascout.core.preprocess import crop, letterbox, squares
 from teascout.inference import tiling
 from teascout.inference.backends.base import MAX_CROPS, Runner
 from teascout.inference.detections import Detections, joined
@@ -20,10 +25,11 @@ from teascout.inference.legibility import legibility
 
 # A detector's box that is too weak alone still adds its vote to the other's.
 _WEAK_SCORE = 0.1
-# Networks and numpy drive each other out of the processor's caches, so each gets a long turn.
-_WINDOWS_A_ROUND = 16
+_CROPS_A_STEP = 4  # batches are a multiple of this, which a CPU runs fastest
+_LEAST_CROPS = 12  # fewer are not worth a second lane
 
-_Outputs = tuple[list[np.ndarray], float, tuple[int, int]]  # raw, with the letterbox's placing
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +51,25 @@ class Sightings:
             self.leaves[index], self.detector_scores[index], self.detector_classes[index]
         )
 
+    @staticmethod
+    def joined(parts: Sequence["Sightings"]) -> "Sightings":
+        return Sightings(
+            joined([part.leaves for part in parts]),
+            np.concatenate([part.detector_scores for part in parts]),
+            np.concatenate([part.detector_classes for part in parts]),
+        )
+
 
 class Pipeline:
-    """Holds no state of a frame, so threads can share it, each with a runner of its own."""
+    """Holds no state of a frame, so threads can share it if they can share its runner.
 
-    def __init__(self, bundle: Bundle) -> None:
+    With `lanes`, it spreads one picture's windows and crops over that many calls at once, and
+    prepares the next while they run.
+    """
+
+    def __init__(self, bundle: Bundle, runner: Runner, lanes: int = 0) -> None:
+        self._runner, self._lanes = runner, lanes
+        self._pool = ThreadPoolExecutor(lanes + 1, "lane")
         self.manifest = manifest = bundle.manifest
         self._decoders = [decoder_for(detector, manifest) for detector in manifest.detectors]
         self._weights = [detector.weight for detector in manifest.detectors]
@@ -58,37 +78,30 @@ class Pipeline:
         if PROTOTYPES in bundle.contents:
             self._prototypes = Prototypes.from_bytes(bundle.contents[PROTOTYPES])
 
-    def locate(self, runner: Runner, image_bgr: np.ndarray) -> Sightings:
+    def locate(self, image_bgr: np.ndarray) -> Sightings:
         """Find the leaves, best first, tiling a large picture."""
         height, width = image_bgr.shape[:2]
         windows = tiling.windows_for(width, height, self.manifest)
-        parts: list[Sightings] = []
-        for start in range(0, len(windows), _WINDOWS_A_ROUND):
-            turn = windows[start : start + _WINDOWS_A_ROUND]
-            outputs = [
-                self._detect(runner, crop(image_bgr, window), tile=number > 0)
-                for number, window in enumerate(turn, start)
-            ]
-            parts += map(self._read, outputs, turn)
+        parts = self._spread(partial(self._search, image_bgr, windows), range(len(windows)))
         if len(parts) == 1:
             (found,) = parts
             return found[tiling.distinct(found.leaves.boxes_xyxy, found.leaves.scores)]
-        found = Sightings(
-            joined([part.leaves for part in parts]),
-            np.concatenate([part.detector_scores for part in parts]),
-            np.concatenate([part.detector_classes for part in parts]),
-        )
+        found = Sightings.joined(parts)
         views = np.repeat(np.arange(len(parts)), [len(part.leaves) for part in parts])
         return found[tiling.one_a_leaf(found.leaves, windows, views)]
 
-    def classify(self, runner: Runner, image_bgr: np.ndarray, found: Sightings) -> Evidence:
-        """Only the leaves that are readable reach the network."""
-        leaves = found.leaves
-        shown = legibility(image_bgr, leaves.boxes_xyxy, self.manifest.thresholds)
-        readable = shown >= 1
-        crops = leaf_crops(image_bgr, leaves.boxes_xyxy[readable], self.manifest.crop_px)
+    def classify(self, image_bgr: np.ndarray, found: Sightings) -> Evidence:
+        boxes = found.leaves.boxes_xyxy
+        cuttings = [crop(image_bgr, box) for box in boxes]
+        return self.read(found, cuttings, legibility(cuttings, boxes, self.manifest.thresholds)[0])
+
+    def read(
+        self, found: Sightings, cuttings_bgr: Sequence[np.ndarray], shown: np.ndarray
+    ) -> Evidence:
+        """From each leaf's pixels and its legibility. Only the readable ones reach the network."""
+        leaves, readable = found.leaves, np.flatnonzero(shown >= 1)
         readings = []
-        for own in self.vote(runner, crops):
+        for own in self.vote([cuttings_bgr[index] for index in readable]):
             readings.append(np.zeros((len(leaves), *own.shape[1:]), own.dtype))
             readings[-1][readable] = own
         return Evidence(
@@ -102,28 +115,32 @@ class Pipeline:
         )
 
     def vote(
-        self, runner: Runner, crops_bgr: np.ndarray
+        self, cuttings_bgr: Sequence[np.ndarray] | np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Evidence's `votes`, `forest_classes` and `novelty` for each crop."""
-        count, classes = len(crops_bgr), len(self.manifest.classes)
-        votes, winners, novelty = np.zeros((count, classes)), np.zeros(count, int), np.zeros(count)
-        for start in range(0, count, MAX_CROPS):
-            batch = slice(start, start + MAX_CROPS)
-            features = runner.describe(crops_bgr[batch])
-            winners[batch], shares = self._forest.predict(features)
-            votes[batch] = shares[:, :classes]
-            if self._prototypes is not None:
-                novelty[batch] = self._prototypes.novelty(features)
-        return votes, winners, novelty
+        """Evidence's `votes`, `forest_classes` and `novelty` for each leaf's pixels."""
+        count, classes = len(cuttings_bgr), len(self.manifest.classes)
+        if not count:
+            return np.zeros((0, classes)), np.zeros(0, int), np.zeros(0)
+        steps = math.ceil(count / max(1, self._lanes) / _CROPS_A_STEP)
+        size = min(max(steps * _CROPS_A_STEP, _LEAST_CROPS), MAX_CROPS)
+        batches = [cuttings_bgr[start : start + size] for start in range(0, count, size)]
+        features = np.concatenate(self._spread(self._describe, batches))
+        winners, shares = self._forest.predict(features)
+        novelty = self._prototypes.novelty(features) if self._prototypes else np.zeros(count)
+        return shares[:, :classes], winners, novelty
 
-    def _detect(self, runner: Runner, window_bgr: np.ndarray, tile: bool) -> _Outputs:
-        side_px = self.manifest.detector_sides[-1 if tile else 0]
-        square, scale, corner = letterbox(window_bgr, side_px, self.manifest.centred)
-        return runner.detect(square[None]), scale, corner
+    def _spread(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+        return list((self._pool.map if self._lanes and len(items) > 1 else map)(work, items))
 
-    def _read(self, outputs: _Outputs, window: np.ndarray) -> Sightings:
-        """One window's fused leaves, in the picture's pixels."""
-        (raws, scale, corner), limits = outputs, self.manifest.thresholds
+    def _describe(self, cuttings_bgr: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        return self._runner.describe(squares(cuttings_bgr, self.manifest.crop_px))
+
+    def _search(self, image_bgr: np.ndarray, windows: np.ndarray, number: int) -> Sightings:
+        """One window's fused leaves, in the picture's pixels. The first is the whole picture."""
+        window, manifest, limits = windows[number], self.manifest, self.manifest.thresholds
+        side_px = manifest.detector_sides[-1 if number else 0]
+        square, scale, corner = letterbox(crop(image_bgr, window), side_px, manifest.centred)
+        raws = self._runner.detect(square[None])
         each = [
             decode(raw[0], min(limits.min_score, _WEAK_SCORE))
             for decode, raw in zip(self._decoders, raws, strict=True)

@@ -6,10 +6,8 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from queue import LifoQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,8 +20,8 @@ from teascout.core.errors import ImageError, TeascoutError
 from teascout.core.geo import UNKNOWN_POSE, Pose
 from teascout.core.machine import cores
 from teascout.core.results import Result
-from teascout.inference.backends.base import Runner
 from teascout.inference.judging import Judged, judge
+from teascout.inference.lanes import Lanes
 from teascout.inference.pipeline import Pipeline
 from teascout.inference.previews import showable
 from teascout.inference.selection import choose
@@ -58,11 +56,8 @@ class Scout:
         self.bundle = model if isinstance(model, Bundle) else resolve_model(model)
         self.lanes = lanes or min(cores(), MAX_LANES)
         self.choice = choose(self.bundle, backend, precision, self.lanes)
-        self.pipeline = Pipeline(self.bundle)
-        # A lane gets its runner when it is first needed: one photo never pays for a second.
-        self._idle: LifoQueue[Runner | None] = LifoQueue()
-        for runner in [None] * (self.lanes - 1) + [self.choice.backend.runner()]:
-            self._idle.put(runner)
+        self.runner = Lanes(self.choice.backend, self.lanes)
+        self.pipeline = Pipeline(self.bundle, self.runner, self.lanes)
 
     def __call__(
         self,
@@ -120,7 +115,7 @@ class Scout:
         """The result with its frame and evidence. `stated` is what the user says of the camera."""
         frame = frame_of(picture)
         frame = replace(frame, pose=frame.pose.with_stated(stated))
-        return judge(frame, self.pipeline, self.runner, classify)
+        return judge(frame, self.pipeline, classify)
 
     def attempt(
         self,
@@ -139,18 +134,8 @@ class Scout:
     def with_bundle(self, bundle: Bundle) -> "Scout":
         """A scout on the same engines, for a bundle that differs only in thresholds or weights."""
         twin = copy.copy(self)
-        twin.bundle, twin.pipeline = bundle, Pipeline(bundle)
+        twin.bundle, twin.pipeline = bundle, Pipeline(bundle, self.runner, self.lanes)
         return twin
-
-    @contextmanager
-    def runner(self) -> Iterator[Runner]:
-        """Borrow a lane, to call `pipeline`'s stages one by one."""
-        runner = self._idle.get()
-        try:
-            runner = runner or self.choice.backend.runner()
-            yield runner
-        finally:
-            self._idle.put(runner)
 
     def map(self, work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         """Do `work`, which calls this scout, on each item: in order, a bounded number ahead."""

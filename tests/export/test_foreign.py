@@ -113,8 +113,7 @@ def test_a_weighted_scikit_learn_forest_votes_as_it_does_there(tmp_path):
     scout = Scout(bundle_of_networks("b", [write_detector(tmp_path / "d.onnx")], classifier))
     votes = np.array([tree.predict_proba(features[60:]) for tree in forest.estimators_])
     expected = np.tensordot(weights, votes, 1).argmax(1)
-    with scout.runner() as runner:
-        assert scout.pipeline.vote(runner, crops_bgr[60:])[1].tolist() == expected.tolist()
+    assert scout.pipeline.vote(crops_bgr[60:])[1].tolist() == expected.tolist()
     assert expected.tolist() != votes.sum(0).argmax(1).tolist()  # the weights do matter
     with pytest.raises(BundleError, match="tree_weights must be 9 numbers"):
         Classifier.of_forest(extractor, forest, weights[1:])

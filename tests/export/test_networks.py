@@ -38,9 +38,9 @@ def test_graphs_compute_what_torch_does(preset, backend, tiny_runs, tiny_bundles
             reader(torch.from_numpy(crops)),
         ]
     for precision, tolerance in (("fp32", 2e-3), ("int8", 0.1)):
-        with Scout(tiny_bundles[preset], backend, precision).runner() as runner:
-            outputs = [*runner.detect(square), runner.describe(crops)]
-            assert np.array_equal(runner.detect(square, parallel=False), outputs[:2])
+        runner = Scout(tiny_bundles[preset], backend, precision).runner
+        outputs = [*runner.detect(square), runner.describe(crops)]
+        assert np.array_equal(runner.detect(square, parallel=False), outputs[:2])
         for output, reference in zip(outputs, expected, strict=True):
             assert relative_error(output, reference.numpy()) < tolerance
 

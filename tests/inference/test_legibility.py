@@ -15,10 +15,9 @@ SPOILT = {
 @pytest.mark.parametrize("spoil", SPOILT.values(), ids=SPOILT)
 def test_a_spoilt_leaf_is_unreadable_and_its_neighbours_are_still_read(scout, spoil):
     image = TeaRow(3, sick_share=1).view(0, 480).image_bgr
-    with scout.runner() as runner:
-        found = scout.pipeline.locate(runner, image)
-        pixels = crop(image, found.leaves.boxes_xyxy[0])
-        pixels[:] = spoil(pixels)
-        evidence = scout.pipeline.classify(runner, image, found)
+    found = scout.pipeline.locate(image)
+    pixels = crop(image, found.leaves.boxes_xyxy[0])
+    pixels[:] = spoil(pixels)
+    evidence = scout.pipeline.classify(image, found)
     assert evidence.readable.tolist() == [False, True, True, True]
     assert np.allclose(evidence.votes.sum(1), evidence.readable, atol=0.3)

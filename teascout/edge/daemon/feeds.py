@@ -3,11 +3,11 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from teascout.core.errors import ImageError
+from teascout.core.errors import ImageError, LogError
 from teascout.core.geo import UNKNOWN_POSE, Pose
 from teascout.edge.config import Camera
 from teascout.edge.daemon.model import RunningModel
@@ -43,12 +43,18 @@ class Feed:
         self.labels: Counter[str] = Counter()  # of the leaves logged
         self.unassessed: Counter[str] = Counter()
         self.last_reason: str | None = None
-        self.view: Snapshot | None = None  # replaced whole, so that any thread may read it
+        self._snapshot: Callable[[], Snapshot] | None = None  # replaced whole
         self._camera, self._log = camera, log
         self._recorder = Recorder(repeat_s)
         self._stated = Pose(
             camera.latitude, camera.longitude, camera.height_m, focal_35mm=camera.focal_35mm
         )
+
+    @property
+    def view(self) -> Snapshot | None:
+        """Any thread may ask."""
+        snapshot = self._snapshot
+        return snapshot() if snapshot else None
 
     def work(self, model: RunningModel) -> Iterator[None]:
         """Judge and log what has arrived, yielding after each picture."""
@@ -91,10 +97,15 @@ class Feed:
     ) -> None:
         """Keeps a reference and no more: whoever looks pays for the picture."""
         result, min_leaf_px = judged.result, scout.bundle.manifest.thresholds.min_leaf_px
-        leaves = [leaf.record() for leaf in result.leaves]
-        if tracked_by and result.assessed:
-            leaves = tracked_by.in_view()
-        self.view = Snapshot(judged.frame.image_bgr, leaves, result.reason, min_leaf_px, logged)
+        tracked = tracked_by.in_view() if tracked_by and result.assessed else None
+        made_s = time.monotonic()
+
+        def snapshot() -> Snapshot:
+            leaves = tracked() if tracked else [leaf.record() for leaf in result.leaves]
+            image_bgr = judged.frame.image_bgr
+            return Snapshot(image_bgr, leaves, result.reason, min_leaf_px, logged, made_s)
+
+        self._snapshot = snapshot
 
 
 class CameraFeed(Feed):
@@ -109,29 +120,33 @@ class CameraFeed(Feed):
         super().open()
 
     def work(self, model: RunningModel) -> Iterator[None]:
-        now_s = self._log.clock.uptime_s()
-        if model.scout is not self._scout:  # two models' votes cannot be pooled
-            self._save(self._recorder.flush(now_s))
-            self._scout = model.scout
-        if (frame := self.source.read(0)) is None:
-            self._save(self._recorder.idle(now_s))
-            return
-        self.first_frame_s = self.first_frame_s or now_s
-        captured_s = self._log.clock.uptime_s() - (time.monotonic() - frame.monotonic_s)
         try:
-            judged = model.scout.judge(self._placed(frame), self._stated, classify=False)
-            entries = self._recorder.take(
-                model.scout, judged, captured_s, camera=self.name, uptime_s=captured_s
-            )
+            judged = self._take(model.scout)
+        except LogError:
+            raise
         except Exception as error:
             model.failed(error)
             return
-        if judged.result.assessed:
-            model.worked()
-        self._count(judged)
-        self._save(entries)
-        self._show(model.scout, judged, self._recorder)
-        yield
+        if judged:
+            if judged.result.assessed:
+                model.worked()
+            self._count(judged)
+            self._show(model.scout, judged, self._recorder)
+            yield
+
+    def _take(self, scout: Scout) -> Judged | None:
+        now_s = self._log.clock.uptime_s()
+        if scout is not self._scout:  # the leaves in hand are for the model that found them
+            self._scout = scout
+            self._save(self._recorder.flush(now_s))
+        if (frame := self.source.read(0)) is None:
+            self._save(self._recorder.idle(now_s))
+            return None
+        self.first_frame_s = self.first_frame_s or now_s
+        at_s = self._log.clock.uptime_s() - (time.monotonic() - frame.monotonic_s)
+        frame, named = self._placed(frame), {"camera": self.name, "uptime_s": at_s}
+        self._save(self._recorder.take(scout, frame, at_s, self._stated, **named))
+        return self._recorder.latest
 
     def aim(self, model: RunningModel, watched: bool) -> None:
         """Between bursts: show frames to someone who aims the camera, and log none of them."""

@@ -1,83 +1,95 @@
-"""One leaf, over the frames that show it."""
+"""One leaf, over the frames that show it, and its reading from the best of them."""
 
 import uuid
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-import cv2
 import numpy as np
 
-from teascout.core.boxes import areas
-from teascout.core.preprocess import crop, resize
+from teascout.inference.decision import in_doubt
 from teascout.inference.evidence import Evidence
+from teascout.inference.pipeline import Pipeline, Sightings
 
-Shot = TypeVar("Shot")  # whatever the caller wants to know later about a frame
+Origin = TypeVar("Origin")  # whatever the caller wants to know later about a frame
 
-POOLED_LOOKS = 3
-_GROWN = 1.5  # in area: a leaf that the edge cuts is read again once it shows so much more
-_CUT_OFF_WEIGHT = 0.05  # of a look at a leaf that the picture's edge cuts
-_UNREADABLE_WEIGHT = 1e-6  # any look that can be read is better
-_SHARPNESS_PX = 64
+_KEPT_LOOKS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Look(Generic[Shot]):
-    evidence: Evidence  # one row
-    crop_bgr: np.ndarray
-    shot: Shot
-    whole: bool
-    worth: float
+class Look(Generic[Origin]):
+    """A leaf as one frame shows it. It has not been read."""
 
-    @staticmethod
-    def of(evidence: Evidence, image_bgr: np.ndarray, shot: Shot, whole: bool) -> "Look[Shot]":
-        pixels = crop(image_bgr, evidence.boxes_xyxy[0]).copy()
-        green = resize(pixels, _SHARPNESS_PX, _SHARPNESS_PX)[..., 1]
-        sharpness = 1 + float(cv2.Laplacian(green, cv2.CV_32F).std())
-        worth = float(evidence.scores[0]) * sharpness * pixels.size**0.5
-        worth *= 1 if evidence.readable[0] else _UNREADABLE_WEIGHT
-        return Look(evidence, pixels, shot, whole, worth * (1 if whole else _CUT_OFF_WEIGHT))
+    found: Sightings  # the frame's
+    index: int  # in those
+    cutting_bgr: np.ndarray
+    legibility: float
+    whole: bool  # the picture's edge does not cut it
+    clarity: float  # by its size, sharpness and score
+    origin: Origin
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        return self.legibility >= 1, self.whole, self.clarity
 
 
 @dataclass(frozen=True, eq=False)
-class Settled(Generic[Shot]):
-    """A leaf that is ready to be logged: pooled evidence, with the best look's box and crop."""
+class Settled(Generic[Origin]):
+    """A leaf that is ready to be logged, with its best look's box."""
 
     track: str
     evidence: Evidence
-    crop_bgr: np.ndarray
-    shot: Shot
+    origin: Origin
 
 
 @dataclass(eq=False)
-class Track(Generic[Shot]):
-    box_xyxy: np.ndarray  # where it should be in the latest frame
+class Track(Generic[Origin]):
+    box_xyxy: np.ndarray  # where it should be in the frame that was last searched
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     logged_s: float | None = None
-    missed: int = 0  # frames since it was last detected
-    hits: int = 0  # frames in which it was detected
-    misses: int = 0  # and those in which it was in view, and was not
-    looks: list[Look[Shot]] = field(default_factory=list)  # the best since it was last logged
+    missed: int = 0  # searches since it was last detected
+    # The rest count from when it was last logged.
+    hits: int = 0  # searches that detected it
+    misses: int = 0  # and those that had it in view, and did not
+    whole_looks: int = 0
+    looks: list[Look[Origin]] = field(default_factory=list)  # the best first
     first_look_s: float = 0.0
-    first_box_xyxy: np.ndarray = field(default_factory=lambda: np.zeros(4))  # of those looks
+    first_box_xyxy: np.ndarray = field(default_factory=lambda: np.zeros(4))
 
-    def wants(self, box_xyxy: np.ndarray, whole: bool) -> bool:
-        """Whether another look is worth the reader's time."""
-        if whole or len(self.looks) < 2:
-            return True
-        shown = max(areas(look.evidence.boxes_xyxy[0]) for look in self.looks)
-        return bool(areas(box_xyxy) > _GROWN * shown)
+    @property
+    def is_credible(self) -> bool:
+        """A leaf that is more often missed than detected is a flicker."""
+        return bool(self.looks) and self.hits >= self.misses
 
-    def add(self, look: Look[Shot], time_s: float) -> None:
+    def add(self, look: Look[Origin], time_s: float) -> None:
         if not self.looks:
             self.first_look_s, self.first_box_xyxy = time_s, self.box_xyxy
-        self.looks = sorted([*self.looks, look], key=lambda look: -look.worth)[:POOLED_LOOKS]
+        self.hits, self.whole_looks = self.hits + 1, self.whole_looks + look.whole
+        ranked = sorted([*self.looks, look], key=lambda look: look.rank, reverse=True)
+        self.looks = ranked[:_KEPT_LOOKS]
 
-    def settle(self, time_s: float) -> Settled[Shot]:
-        best, each = self.looks[0], Evidence.joined([look.evidence for look in self.looks])
-        weights = [look.worth for look in self.looks]
-        means = {
-            name: np.average(getattr(each, name), axis=0, weights=weights)[None]
-            for name in ("scores", "class_scores", "votes", "novelty")
-        }
-        self.looks, self.logged_s = [], time_s
-        return Settled(self.id, replace(best.evidence, **means), best.crop_bgr, best.shot)
+    def forget_looks(self) -> None:
+        self.looks, self.hits, self.misses, self.whole_looks = [], 0, 0, 0
+
+
+def read(tracks: Sequence[Track[Origin]], pipeline: Pipeline) -> list[Settled[Origin]]:
+    """Read each leaf at its best look, and at a second as good only if that leaves doubt."""
+    if not tracks:
+        return []
+    best = [track.looks[0] for track in tracks]
+    found = Sightings.joined([look.found[np.array([look.index])] for look in best])
+    shown = np.array([look.legibility for look in best])
+    evidence = pipeline.read(found, [look.cutting_bgr for look in best], shown)
+    seconds = {
+        row: look.cutting_bgr
+        for row in np.flatnonzero(in_doubt(evidence, pipeline.manifest)).tolist()
+        for look in tracks[row].looks[1:]
+        if look.rank[:2] == best[row].rank[:2]
+    }
+    votes, _, novelty = pipeline.vote(list(seconds.values()))
+    for pooled, second in ((evidence.votes, votes), (evidence.novelty, novelty)):
+        pooled[list(seconds)] = (pooled[list(seconds)] + second) / 2
+    return [
+        Settled(track.id, evidence[np.array([row])], look.origin)
+        for row, (track, look) in enumerate(zip(tracks, best, strict=True))
+    ]

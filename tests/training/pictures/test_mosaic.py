@@ -89,8 +89,7 @@ def test_a_picture_of_one_leaf_is_boxed_as_a_scan_would(tmp_path, scout):
     ]
 
     def find(image_bgr, _):
-        with scout.runner() as runner:
-            return scout.pipeline.locate(runner, image_bgr).leaves
+        return scout.pipeline.locate(image_bgr).leaves
 
     found, empty = (around_its_leaf(photo, find) for photo in photos)
     assert ious(found.boxes_px(640, 480), enclosing(outline)[None])[0, 0] > 0.6
