@@ -63,14 +63,18 @@ class Replay:
 
         The last frame's wait for `last_entries`, so that no kill leaves a video seeming whole.
         """
-        for frame in self._frames():
+
+        def with_leaves(frame: Frame) -> tuple[Frame, Judged | None]:
+            is_new = classify and not (self._has(frame) or self._is_settled(frame))
+            return frame, self._scout.judge(frame, self._stated) if is_new else None
+
+        for frame, judged in (self._scout.map if classify else map)(with_leaves, self._frames()):
             if self._is_settled(frame):
                 yield None, []
                 continue
             due, self._due = self._spanned(self._due), []
             self._reached, self._time_s = frame.number + 1, frame.monotonic_s
-            judged = self._scout.judge(frame, self._stated, classify)
-            entries = self.recorder.take(self._scout, judged, self._time_s)
+            entries = self.recorder.take(self._scout, frame, self._time_s, self._stated)
             if self._has(frame):
                 if self._reached in self._cuts:
                     self.recorder.flush(self._time_s)
@@ -79,7 +83,7 @@ class Replay:
                 yield None, due
             else:
                 self._due = entries
-                yield judged, due
+                yield judged or self.recorder.latest, due
 
     def last_entries(self) -> list[Entry]:
         if self._since == self._reached:

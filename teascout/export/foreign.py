@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from teascout.bundle.files import CARD, FEATURES, FOREST, PROTOTYPES, STARTER, TRUNK, Bundle
+from teascout.bundle.files import CARD, FEATURES, FOREST, PROTOTYPES, STARTER, TAUGHT, TRUNK, Bundle
 from teascout.bundle.forest import flatten
 from teascout.bundle.manifest import DetectorSpec, Manifest, Thresholds, cautious
 from teascout.bundle.prototypes import Prototypes
@@ -52,7 +52,7 @@ class Classifier:
     def of_bundle(cls, path: Path = STARTER) -> "Classifier":
         bundle = Bundle.open(path)
         manifest = bundle.manifest
-        contents = {name: bundle.contents.get(name) for name in (FOREST, PROTOTYPES)}
+        contents = {name: bundle.contents.get(name) for name in (FOREST, PROTOTYPES, TAUGHT)}
         contents[FEATURES] = bundle.contents[manifest.features]
         contents[TRUNK] = bundle.contents.get(manifest.trunk or "")
         contents["CLASSIFIER_CARD.md"] = bundle.contents.get(CARD)  # it credits the data

@@ -9,10 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from teascout.bundle.files import FOREST, PROTOTYPES, Bundle
-from teascout.bundle.forest import FlatForest
+from teascout.bundle.files import Bundle
 from teascout.bundle.manifest import Manifest
-from teascout.bundle.prototypes import Prototypes
+from teascout.bundle.namer import Namer
 from teascout.core.boxes import areas, longest_sides
 from teascout.core.preprocess import crop, letterbox, squares
 from teascout.inference import tiling
@@ -73,10 +72,7 @@ class Pipeline:
         self.manifest = manifest = bundle.manifest
         self._decoders = [decoder_for(detector, manifest) for detector in manifest.detectors]
         self._weights = [detector.weight for detector in manifest.detectors]
-        self._forest = FlatForest.from_bytes(bundle.contents[FOREST])
-        self._prototypes = None
-        if PROTOTYPES in bundle.contents:
-            self._prototypes = Prototypes.from_bytes(bundle.contents[PROTOTYPES])
+        self._namer = Namer(bundle)
 
     def locate(self, image_bgr: np.ndarray) -> Sightings:
         """Find the leaves, best first, tiling a large picture."""
@@ -124,10 +120,7 @@ class Pipeline:
         steps = math.ceil(count / max(1, self._lanes) / _CROPS_A_STEP)
         size = min(max(steps * _CROPS_A_STEP, _LEAST_CROPS), MAX_CROPS)
         batches = [cuttings_bgr[start : start + size] for start in range(0, count, size)]
-        features = np.concatenate(self._spread(self._describe, batches))
-        winners, shares = self._forest.predict(features)
-        novelty = self._prototypes.novelty(features) if self._prototypes else np.zeros(count)
-        return shares[:, :classes], winners, novelty
+        return self._namer(np.concatenate(self._spread(self._describe, batches)))
 
     def _spread(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
         return list((self._pool.map if self._lanes and len(items) > 1 else map)(work, items))

@@ -118,16 +118,13 @@ class Scout:
         return judge(frame, self.pipeline, classify)
 
     def attempt(
-        self,
-        picture: Picture | Frame | ImageError,
-        stated: Pose = UNKNOWN_POSE,
-        classify: bool = True,
+        self, picture: Picture | Frame | ImageError, stated: Pose = UNKNOWN_POSE
     ) -> Judged | ImageError:
         """As `judge`, but damage is a value, so that a scan can go on."""
         if isinstance(picture, ImageError):
             return picture
         try:
-            return self.judge(picture, stated, classify)
+            return self.judge(picture, stated)
         except ImageError as error:
             return ImageError(str(error))  # without its traceback, which holds the file's bytes
 
