@@ -86,7 +86,7 @@ def _stops(outlines: Outlines, index: int, count: int, rng: np.random.Generator)
     if (inside := shapely.contains_xy(inner, offsets_m(lon_lat, *origin))).any():
         lon_lat = lon_lat[inside]
     xy_m = offsets_m(lon_lat, *origin)
-    free, chosen = np.ones(len(xy_m), bool), []
+    free, chosen = np.ones(len(xy_m), bool), list[int]()
     # A part that its neighbours' stops have crowded out leaves its stop to wherever there is room.
     everywhere = np.arange(len(xy_m))
     for part in (*_equal_parts(xy_m, everywhere, count), *[everywhere] * count):

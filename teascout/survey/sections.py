@@ -55,7 +55,7 @@ def read_sections(path: Path, name_field: str | None = None) -> Outlines:
 
 
 def _joined(path: Path, parts: Mapping[str, _Parts]) -> Outlines:
-    shapes = defaultdict(list)
+    shapes: dict[str, list[shapely.Geometry]] = defaultdict(list)
     for name, groups in parts.items():
         for full_name, group in zip(told_apart(name, list(groups)), groups.values(), strict=True):
             shapes[full_name] += group
