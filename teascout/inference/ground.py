@@ -7,7 +7,7 @@ import numpy as np
 
 from teascout.core.geo import GroundPoint, Pose, moved
 from teascout.core.results import Flaw, Result
-from teascout.inference.optics import TRAINED_LEAF_PX, Optics
+from teascout.inference.optics import Optics, recommended_px
 
 # The error radius is a budget for a consumer drone, summed in quadrature.
 GPS_ERROR_M = 3.0
@@ -18,28 +18,30 @@ HEIGHT_ERRORS = {"rangefinder": (0.2, 0.05), "stated": (0.3, 0.2), "take-off": (
 
 _MIN_DIP = math.sin(math.radians(10))  # a flatter ray could meet the ground anywhere
 _MAX_BUSH_M = 1.5  # the canopy is about this much nearer than the ground of the take-off
+_KEENEST = Optics(3840, 2160, 200)  # stands in for a lens that is not stated; zooms state theirs
 
 
 def too_far(pose: Pose, width: int, height: int, min_leaf_px: int) -> str | None:
     """Why a picture cannot be judged from this far away; None if it can, or if nobody knows."""
-    if not pose.focal_35mm or not pose.height_m or pose.height_m <= 0:
+    if not pose.height_m or pose.height_m <= 0:
         return None
-    optics = Optics(width, height, pose.focal_35mm)
+    optics = Optics(width, height, pose.focal_35mm) if pose.focal_35mm else _KEENEST
     # A leaf's size goes with its depth along the axis, which is least at the picture's low edge.
-    edges = np.array([(0, 0), (width, 0), (0, height), (width, height)])
+    edges = np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * (optics.width_px, optics.height_px)
     dip = 1.0 if pose.pitch_deg is None else _rays(pose, optics, edges)[:, 2].max()
     from_take_off = pose.height_source == "take-off"
     above_m = pose.height_m - _MAX_BUSH_M * from_take_off
     distance_m = above_m / max(dip, _MIN_DIP)
     if distance_m <= optics.distance_m(min_leaf_px):
         return None
-    remedy = optics.remedy(distance_m, max(TRAINED_LEAF_PX, min_leaf_px))
     basis = " above take-off" if from_take_off else ""
+    found = f"a leaf spans {int(optics.leaf_px(distance_m))} px, under {min_leaf_px}"
+    remedy = optics.remedy(distance_m, recommended_px(min_leaf_px))
+    if not pose.focal_35mm:
+        found = f"even a {optics.focal_35mm:g} mm lens gives a leaf under {min_leaf_px} px"
+        remedy = "this one is not stated, and `teascout camera` gives the distance for it"
     remedy += "; if the canopy was nearer, state its distance" if from_take_off else ""
-    return (
-        f"{Flaw.TOO_FAR}: from {pose.height_m:.1f} m{basis} a leaf spans"
-        f" {int(optics.leaf_px(distance_m))} px, under {min_leaf_px}; {remedy}"
-    )
+    return f"{Flaw.TOO_FAR}: from {pose.height_m:.1f} m{basis} {found}; {remedy}"
 
 
 def place(result: Result, pose: Pose) -> Result:

@@ -1,78 +1,57 @@
-"""When and from where a picture was taken: EXIF, DJI's XMP, and DJI's SRT subtitles."""
+"""When and from where a picture was taken, as its file says."""
 
-import math
 import re
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from teascout.core.errors import ImageError
 from teascout.core.geo import UNKNOWN_POSE, Pose
-from teascout.media.video import recorded_s
+from teascout.media.readings import MAX_FIX_ERROR_M, degrees, number, pose_of, seconds
+from teascout.media.subtitles import cues_of, pose_in
+from teascout.media.video import tags_of
+from teascout.media.xmp import Xmp
 
-MAX_SRT_BYTES = 200_000_000  # an hour at 60 frames a second is about 70 MB
-_MAX_CUE_AGE_S = 2.0  # DJI writes a cue every second or every frame
-_MIN_RANGEFINDER_DIP_DEG = 10
-
-_NUMBER = r"[-+]?\d+(?:\.\d+)?"
-_XMP_FIELD = re.compile(r"""(?<!/)drone-dji:(\w+)(?:=["']|>)([^"'<]+)""")
-_CUE_START = re.compile(r"(\d\d):(\d\d):(\d\d[,.]\d{3}) *-->")
-_SRT_FIELD = re.compile(rf"\b([a-z_]+) ?: *({_NUMBER})")
-_SRT_GPS = re.compile(rf"GPS ?\(({_NUMBER}), *({_NUMBER}), *[^)M]*(M?)\)")
-_SRT_HEIGHT = re.compile(rf"\bH ({_NUMBER})m")
-_CLOCK = re.compile(r"(\d{4})[-.:](\d\d?)[-.:](\d\d?) (\d\d?):(\d\d):(\d\d)")
+_MAX_CUE_AGE_S = 2.0  # drones write a cue every second or every frame
+_APPLE = "com.apple.quicktime."
+# Each of the two has degrees, and may have two digits of minutes and two of seconds.
+_ISO_6709 = re.compile(r"([-+])(\d\d?)((?:\d\d){,2})(\.\d+)?([-+])(\d{1,3})((?:\d\d){,2})(\.\d+)?")
+_DRONE = re.compile(r"\b(DJI|Autel|Parrot|Skydio)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Capture:
     pose: Pose = UNKNOWN_POSE
     time_s: float | None = None  # since 1970 UTC
+    infrared: bool = False  # so its colours are a palette's
 
 
 def capture_of(image: Image.Image) -> Capture:
     """What a photo says of itself, without decoding it. Damaged metadata says nothing."""
     gps, details = _exif(image, IFD.GPSInfo), _exif(image, IFD.Exif)
-    xmp = image.info.get("xmp")  # None or a tuple in some formats, which no drone writes
-    dji = dict(_XMP_FIELD.findall(xmp.decode("latin-1") if isinstance(xmp, bytes) else ""))
-    pose = _pose(
-        _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), "NS"),
-        _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), "EW"),
-        _number(dji.get("RelativeAltitude")),
-        [_number(dji.get(f"Gimbal{angle}Degree")) for angle in ("Yaw", "Pitch", "Roll")],
-        focal_35mm_of(image),
-    )
-    time_s = _seconds(details.get(Base.DateTimeOriginal), details.get(Base.OffsetTimeOriginal))
-    return Capture(_ranged(pose, dji), time_s)
+    place = pose_of(
+        degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), "NS"),
+        degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), "EW"),
+    ).place
+    is_void = gps.get(GPS.GPSStatus) == "V"  # a camera that has lost its fix repeats the last one
+    if is_void or (number(gps.get(GPS.GPSHPositioningError)) or 0) > MAX_FIX_ERROR_M:
+        place = (0, 0)
+    time_s = seconds(details.get(Base.DateTimeOriginal), details.get(Base.OffsetTimeOriginal))
+    xmp = Xmp(image.info.get("xmp"))
+    has_temperatures = any(data[:5] == b"FLIR\0" for _, data in getattr(image, "applist", ()))
+    infrared = has_temperatures or xmp.is_infrared()
+    return Capture(xmp.pose(place, focal_35mm_of(image)), time_s, infrared)
 
 
 def focal_35mm_of(image: Image.Image) -> float | None:
-    return _number(_exif(image, IFD.Exif).get(Base.FocalLengthIn35mmFilm))
-
-
-def video_captures(path: Path) -> Callable[[float], Capture]:
-    """The capture at each second of a video, from the SRT file of the same name if there is one."""
-    beside = [srt for srt in map(path.with_suffix, (".SRT", ".srt")) if srt.is_file()]
-    cues = _read_cues(beside[0]) if beside else []
-    starts_s = [start_s for start_s, _ in cues]
-    # The subtitles' clock is preferred: it survives editing, and is the one that photos have.
-    clocked = (cue.time_s - start_s for start_s, cue in cues if cue.time_s)
-    began_s = next(clocked, None) or recorded_s(path)
-
-    def at(offset_s: float) -> Capture:
-        index = max(0, bisect_right(starts_s, offset_s + 0.001) - 1)  # cues round to milliseconds
-        fresh = cues and abs(offset_s - starts_s[index]) <= _MAX_CUE_AGE_S
-        pose = cues[index][1].pose if fresh else UNKNOWN_POSE
-        return Capture(pose, began_s and began_s + offset_s)
-
-    return at
+    return number(_exif(image, IFD.Exif).get(Base.FocalLengthIn35mmFilm))
 
 
 def _exif(image: Image.Image, directory: IFD) -> Mapping[int, Any]:
@@ -83,91 +62,44 @@ def _exif(image: Image.Image, directory: IFD) -> Mapping[int, Any]:
     return {}
 
 
-def _read_cues(path: Path) -> list[tuple[float, Capture]]:
-    try:
-        if path.stat().st_size > MAX_SRT_BYTES:
-            raise ImageError(f"{path}: larger than the limit of {MAX_SRT_BYTES // 10**6} MB")
-        _, *parts = _CUE_START.split(path.read_text("latin-1"))  # all that is read is ASCII
-    except OSError as error:
-        raise ImageError(f"{path}: {error.strerror}") from error
-    if not parts and path.stat().st_size:
-        raise ImageError(f"{path}: holds no subtitles; restore the drone's own file, or remove it")
-    cues = [
-        (3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", ".")), _cue(text))
-        for hours, minutes, seconds, text in (parts[i : i + 4] for i in range(0, len(parts), 4))
-    ]
-    return sorted(cues, key=lambda cue: cue[0])
+def video_captures(path: Path) -> Callable[[float], Capture]:
+    """The capture at each second of a video: from a drone's subtitles, or else from its tags."""
+    tags, cues = tags_of(path), cues_of(path)
+    has_telemetry = any(pose_in(cue) != UNKNOWN_POSE for _, cue in cues)
+    otherwise = UNKNOWN_POSE if has_telemetry else _tagged_pose(tags)
+    # The subtitles' clock is preferred: it survives editing, and is the one that photos have.
+    clocked = (time_s - start_s for start_s, cue in cues if (time_s := seconds(cue)))
+    began_s = next(clocked, None) or _tagged_time_s(tags)
+    starts_s, parsed = [start_s for start_s, _ in cues], lru_cache(maxsize=1)(pose_in)
+
+    def at(offset_s: float) -> Capture:
+        index = max(0, bisect_right(starts_s, offset_s + 0.001) - 1)  # cues round to milliseconds
+        fresh = has_telemetry and abs(offset_s - starts_s[index]) <= _MAX_CUE_AGE_S
+        return Capture(
+            parsed(cues[index][1]) if fresh else otherwise, began_s and began_s + offset_s
+        )
+
+    return at
 
 
-def _cue(text: str) -> Capture:
-    """`abs_alt`, `altitude` and `BAROMETER` are left: on some drones they start at sea level."""
-    fields = dict(_SRT_FIELD.findall(text))
-    latitude, longitude = fields.get("latitude"), fields.get("longitude", fields.get("longtitude"))
-    if older := _SRT_GPS.search(text):
-        # The Matrice series, which ends the triple with a unit, alone puts latitude first.
-        latitude, longitude = older.group(1, 2) if older[3] else older.group(2, 1)
-    height = _SRT_HEIGHT.search(text)
-    focal = fields.get("focal_len", "0")
-    pose = _pose(
-        _number(latitude),
-        _number(longitude),
-        _number(height[1] if height else fields.get("rel_alt")),
-        [_number(fields.get(f"gb_{angle}")) for angle in ("yaw", "pitch", "roll")],
-        float(focal) / (1 if "." in focal else 10),  # a whole number is in tenths
-    )
-    return Capture(pose, _seconds(text))
+def _tagged_pose(tags: Mapping[str, str]) -> Pose:
+    """Where the recording began. Someone on foot stays near there, but a drone does not."""
+    maker = " ".join(tags.get(name, "") for name in ("make", "encoder", "handler_name"))
+    error_m = number(tags.get(f"{_APPLE}location.accuracy.horizontal")) or 0
+    place = _ISO_6709.match(tags.get(f"{_APPLE}location.iso6709") or tags.get("location", ""))
+    if not place or error_m > MAX_FIX_ERROR_M or _DRONE.search(maker):
+        return UNKNOWN_POSE
+    parts = place.groups("")
+    return pose_of(_iso_degrees(*parts[:4]), _iso_degrees(*parts[4:]))
 
 
-def _pose(
-    latitude: float | None,
-    longitude: float | None,
-    above_take_off_m: float | None,
-    angles_deg: list[float | None],
-    focal_35mm: float | None,
-) -> Pose:
-    if latitude is None or longitude is None or abs(latitude) >= 90 or abs(longitude) > 180:
-        latitude = longitude = 0  # as a receiver without a fix writes
-    fixed = latitude or longitude
-    north, east = (round(latitude, 7), round(longitude, 7)) if fixed else (None, None)
-    yaw, pitch, roll = angles_deg
-    focal_35mm = focal_35mm if focal_35mm and focal_35mm > 0 else None
-    pose = Pose(north, east, None, None, yaw, pitch, roll, focal_35mm)
-    if above_take_off_m is None or above_take_off_m <= 0:  # down the hill, it is no height at all
-        return pose
-    return replace(pose, height_m=above_take_off_m, height_source="take-off")
+def _iso_degrees(sign: str, whole: str, sixtieths: str, decimals: str) -> float | None:
+    *larger, last = whole, *re.findall("..", sixtieths)
+    return degrees([*larger, last + decimals], sign, "+-")
 
 
-def _ranged(pose: Pose, dji: Mapping[str, str]) -> Pose:
-    """With the height that the laser measured, which it does along the camera's axis."""
-    range_m, dip_deg = _number(dji.get("LRFTargetDistance")) or 0, -(pose.pitch_deg or 0)
-    if dji.get("LRFStatus") != "Normal" or range_m <= 0 or dip_deg < _MIN_RANGEFINDER_DIP_DEG:
-        return pose
-    height_m = round(range_m * math.sin(math.radians(dip_deg)), 2)
-    return replace(pose, height_m=height_m, height_source="rangefinder")
-
-
-def _number(value: Any) -> float | None:
-    with suppress(TypeError, ValueError, ZeroDivisionError):
-        if math.isfinite(number := float(value)):
-            return number
-    return None
-
-
-def _degrees(parts: Any, hemisphere: Any, letters: str) -> float | None:
-    sign = {letters[0]: 1, letters[1]: -1}.get(str(hemisphere).strip("\0 ").upper())
-    with suppress(TypeError, ValueError, ZeroDivisionError):
-        degrees, minutes, seconds = map(float, parts)
-        return sign and _number(sign * (degrees + minutes / 60 + seconds / 3600))
-    return None
-
-
-def _seconds(text: Any, utc_offset: Any = None) -> float | None:
-    """A camera's clock is taken to be in this machine's time zone, unless it names its own."""
-    zone = None
-    with suppress(ValueError):
-        zone = datetime.strptime(str(utc_offset), "%z").tzinfo
-    with suppress(ValueError, OverflowError):
-        if clock := _CLOCK.search(str(text)):
-            year, month, day, hour, minute, second = map(int, clock.groups())
-            return datetime(year, month, day, hour, minute, second, tzinfo=zone).timestamp()
-    return None
+def _tagged_time_s(tags: Mapping[str, str]) -> float | None:
+    """Apple's own date survives an export, which rewrites the other."""
+    taken = tags.get(f"{_APPLE}creationdate", "")
+    time_s = seconds(taken, taken[19:]) or seconds(tags.get("creation_time"), "Z")
+    return time_s if time_s and time_s > 365 * 86_400 else None

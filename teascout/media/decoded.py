@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from teascout.media.colours import WIDE_PRIMARIES, to_srgb
+
 if TYPE_CHECKING:
     from av import VideoFrame
     from av.filter import Graph
@@ -33,7 +35,8 @@ class Converter:
     def bgr(self, frame: "VideoFrame") -> np.ndarray:
         with self._in_use:
             if frame.color_trc not in _HDR_TRANSFERS:
-                return self._reformatter.reformat(frame, format="bgr24", threads=1).to_ndarray()
+                bgr = self._reformatter.reformat(frame, format="bgr24", threads=1).to_ndarray()
+                return to_srgb(bgr, WIDE_PRIMARIES.get(frame.color_primaries))
             coding = frame.format.name, frame.colorspace, frame.color_range
             graph = self._tone_mapper(frame.width, frame.height, *coding)
             graph.vpush(frame)
@@ -68,6 +71,8 @@ class Decoded:
         return self._as_shown(plane)
 
     def _as_shown(self, stored: np.ndarray) -> np.ndarray:
+        if self._frame.interlaced_frame:  # its two fields are of two moments, which would comb
+            stored = stored[::2]
         if stored.shape[1::-1] != self._stretched:
             stored = cv2.resize(stored, self._stretched, interpolation=cv2.INTER_CUBIC)
         # OpenCV counts quarter turns clockwise from 0; FFmpeg counts them the other way.

@@ -32,6 +32,7 @@ class Frame:
     source: str = ""
     pose: Pose = UNKNOWN_POSE
     time_s: float | None = None  # of capture, since 1970 UTC, where the file says
+    infrared: bool = False  # thermal or multispectral, whatever colours it is shown in
 
     @property
     def image_bgr(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Finding photos and reading them as upright BGR arrays."""
 
 import io
+import re
 import stat
 import struct
 import warnings
@@ -11,13 +12,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, JpegImagePlugin
+from PIL.ExifTags import IFD, Base, Interop
 
 from teascout.core.errors import ImageError
+from teascout.media.colours import ADOBE_RGB, WIDE_PRIMARIES, inks_to_rgb, to_srgb
+from teascout.media.damage import check_jpeg, check_other
 from teascout.media.listing import files_under
 
 PHOTO_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"}
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".bmp"}
     | {".heic", ".heif", ".hif", ".avif"}
+)
+RAW_SUFFIXES = frozenset(
+    {".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw", ".gpr"}
 )
 MAX_PIXELS = 120_000_000  # above a 108 MP phone
 MAX_BYTES = 1_000_000_000  # that many pixels, uncompressed, in four 16-bit channels
@@ -26,8 +33,6 @@ MAX_BYTES = 1_000_000_000  # that many pixels, uncompressed, in four 16-bit chan
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
 # What Pillow and its plugins raise for damaged content.
 _DAMAGE = (OSError, SyntaxError, ValueError, IndexError, EOFError, RuntimeError, struct.error)
-_ORIENTATION = 0x0112
-_JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 _JPEG_SHRINKS = {8: cv2.IMREAD_REDUCED_COLOR_8, 1: cv2.IMREAD_COLOR}
 
 # For each EXIF orientation: swap the stored axes, then mirror x, then mirror y.
@@ -55,6 +60,8 @@ def open_photo(file: Path) -> Iterator[Image.Image]:
         status = file.stat()
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
             raise Image.UnidentifiedImageError  # to open a pipe would wait for ever
+        if file.suffix.lower() in RAW_SUFFIXES:  # as a TIFF, it would give only its thumbnail
+            raise ImageError(f"{file}: camera raw is not read; export it as JPEG or TIFF")
         if status.st_size > MAX_BYTES:
             raise ImageError(f"{file}: larger than the limit of {MAX_BYTES // 10**6} MB")
         with file.open("rb") as stream, _identified(stream) as image:
@@ -67,16 +74,30 @@ def open_photo(file: Path) -> Iterator[Image.Image]:
 def naming_damage(file: Path | str) -> Iterator[None]:
     """Whatever Pillow raises in the block becomes an ImageError that names the photo."""
     try:
-        yield
+        with naming_lack_of_memory(file):
+            yield
     except Image.DecompressionBombError:
         limit = f"{MAX_PIXELS // 10**6} MP"
         raise ImageError(f"{file}: larger than the limit of {limit}; cut it into parts") from None
     except Image.UnidentifiedImageError:
-        raise ImageError(f"{file}: cut off, or not a photo in a known format") from None
+        is_other = Path(file).suffix.lower() not in PHOTO_SUFFIXES
+        hint = "; if it is a video, end its name in .mp4" * is_other
+        raise ImageError(f"{file}: cut off, or not a photo in a known format{hint}") from None
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None)
         cause = cause or f"cut off or damaged ({' '.join(str(error).split())}); copy it again"
         raise ImageError(f"{file}: {cause}") from error
+
+
+@contextmanager
+def naming_lack_of_memory(file: Path | str) -> Iterator[None]:
+    """One picture that is too large for this machine is no reason to leave the others."""
+    try:
+        yield
+    except (MemoryError, cv2.error) as error:
+        if isinstance(error, cv2.error) and not re.search("memory|bad_alloc", str(error)):
+            raise
+        raise ImageError(f"{file}: too large for the free memory; cut it into parts") from None
 
 
 def _identified(stream: io.BufferedReader) -> Image.Image:
@@ -115,11 +136,15 @@ def decoded(image: Image.Image, file: Path | None, shrink: int = 1) -> np.ndarra
     """The upright pixels; `file` if `open_photo` gave it. A `shrink` of 8 is for JPEG alone."""
     pixels = None
     if file and isinstance(image, JpegImagePlugin.JpegImageFile):
-        content = np.frombuffer(_whole_jpeg(image, file), np.uint8)
+        check_jpeg(content := file.read_bytes())
         if image.mode != "CMYK":  # OpenCV decodes twice as fast as Pillow
-            pixels = cv2.imdecode(content, _JPEG_SHRINKS[shrink] | cv2.IMREAD_IGNORE_ORIENTATION)
+            flags = _JPEG_SHRINKS[shrink] | cv2.IMREAD_IGNORE_ORIENTATION
+            pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    elif file:
+        check_other(image, file)
     if pixels is None:
         pixels = _to_bgr(image, file or "the PIL image")
+    to_srgb(pixels, _profile(image))
     # Asked only now, because Pillow turns a TIFF as it decodes, and then drops the tag.
     swap, mirror_x, mirror_y = TURNS[_orientation(image)]
     if swap:
@@ -129,17 +154,18 @@ def decoded(image: Image.Image, file: Path | None, shrink: int = 1) -> np.ndarra
     return pixels
 
 
-def _whole_jpeg(image: JpegImagePlugin.JpegImageFile, file: Path) -> bytes:
-    """Decoders pass a cut-off JPEG as whole: OpenCV's often, and all where zeros fill the rest.
-
-    Its end marker is sought behind the metadata, whose thumbnail has one too, and need not come
-    last: phones append depth maps and clips.
-    """
-    content = file.read_bytes()
-    scan = content.find(_JPEG_SCAN, sum(4 + len(segment) for _, segment in image.applist))
-    if content.rfind(_JPEG_END, scan) < 0:
-        raise EOFError("its end is missing")
-    return content
+def _profile(image: Image.Image) -> bytes | None:
+    """The ICC profile that it holds, or one for the colour space that it names."""
+    if isinstance(profile := image.info.get("icc_profile"), bytes) and profile:
+        return profile
+    if named := image.info.get("nclx_profile"):
+        return WIDE_PRIMARIES.get(named["color_primaries"])
+    with suppress(*_DAMAGE, KeyError):
+        exif = image.getexif()
+        uncalibrated = exif.get_ifd(IFD.Exif).get(Base.ColorSpace) == 0xFFFF
+        if uncalibrated and exif.get_ifd(IFD.Interop).get(Interop.InteropIndex) == "R03":
+            return ADOBE_RGB
+    return None
 
 
 def _orientation(image: Image.Image) -> int:
@@ -148,7 +174,7 @@ def _orientation(image: Image.Image) -> int:
         exif = image.getexif() if image.format == "TIFF" else Image.Exif()
         if image.info.get("exif"):
             exif.load(image.info["exif"])
-        if (orientation := exif.get(_ORIENTATION)) in TURNS:
+        if (orientation := exif.get(Base.Orientation)) in TURNS:
             return int(orientation)
     return 1
 
@@ -160,21 +186,11 @@ def _to_bgr(image: Image.Image, file: Path | str) -> np.ndarray:
     if image.mode.startswith("I;16"):  # which Pillow's conversion would clip to white
         return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
     if image.mode == "CMYK" and image.info.get("icc_profile"):
-        image = _by_profile(image)
+        image = inks_to_rgb(image)
     if image.has_transparency_data:  # what was erased from a cut-out is still in its pixels
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     rgb = image if image.mode == "RGB" else image.convert("RGB")
     return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)
-
-
-def _by_profile(image: Image.Image) -> Image.Image:
-    """Amounts of ink say little of colour without the profile of the press."""
-    from PIL import ImageCms
-
-    press, screen = io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB")
-    with suppress(ImageCms.PyCMSError):
-        return ImageCms.profileToProfile(image, press, screen, outputMode="RGB") or image
-    return image
 
 
 def encode_jpeg(image_bgr: np.ndarray, quality: int = 90) -> bytes:

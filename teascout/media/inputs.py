@@ -10,10 +10,15 @@ from PIL import Image
 
 from teascout.core.data_dir import CROPS_FOLDER, LOG_FILE
 from teascout.core.errors import ImageError
+from teascout.core.progress import logger
 from teascout.media.captures import capture_of, video_captures
 from teascout.media.frames import Frame
 from teascout.media.images import decoded, naming_damage, open_photo
-from teascout.media.video import decode_video, find_media, is_video
+from teascout.media.listing import files_under
+from teascout.media.siblings import is_infrared, sort_out
+from teascout.media.video import decode_video, is_video
+
+_NAMED = 3
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
 
@@ -40,7 +45,8 @@ def frame_of(picture: Picture | Frame) -> Frame:
 
 def _photo_frame(photo: Image.Image, source: str, file: Path | None) -> Frame:
     image_bgr, capture = decoded(photo, file), capture_of(photo)
-    return Frame(image_bgr, source=source, pose=capture.pose, time_s=capture.time_s)
+    infrared = capture.infrared or is_infrared(Path(source))
+    return Frame(image_bgr, 0, 0.0, source, capture.pose, capture.time_s, infrared)
 
 
 def pictures_in(file: Path) -> Iterator[Path | Frame | ImageError]:
@@ -52,10 +58,10 @@ def pictures_in(file: Path) -> Iterator[Path | Frame | ImageError]:
         yield file
         return
     try:
-        capture_at = video_captures(file)
+        capture_at, source, infrared = video_captures(file), str(file), is_infrared(file)
         for number, (offset_s, pixels) in enumerate(decode_video(file)):
             capture = capture_at(offset_s)
-            yield Frame(pixels, number, offset_s, str(file), capture.pose, capture.time_s)
+            yield Frame(pixels, number, offset_s, source, capture.pose, capture.time_s, infrared)
     except ImageError as error:
         yield error
 
@@ -64,16 +70,35 @@ def media_files(paths: Iterable[Path], marked: Path | None = None) -> list[Path]
     """Named files as they are, and the photos and videos in named folders; each once.
 
     A folder's list leaves out teascout's own output below it: logs' pictures, and `marked`.
+    Whatever else it leaves out is counted and told through the logger.
     """
     found: dict[Path, Path] = {}
     for path in paths:
         inside = [path]
         if path.is_dir():
-            inside = without_own(find_media(path), path, marked)
+            inside, left_out = find_media(path, marked)
+            for line in in_words(left_out):
+                logger.warning(f"left out {line}")
         if not inside:
             raise ImageError(f"{path} holds no photos or videos")
         found |= {file.absolute(): file for file in inside}
     return list(found.values())
+
+
+def find_media(folder: Path, marked: Path | None = None) -> tuple[list[Path], dict[Path, str]]:
+    """The photos and videos at any depth, and why each other file is left out."""
+    return sort_out(without_own(files_under(folder), folder, marked))
+
+
+def in_words(left_out: dict[Path, str]) -> list[str]:
+    """A line for each reason, which counts its files and names the first few."""
+    lines = []
+    for why in dict.fromkeys(left_out.values()):
+        files = [str(file) for file, cause in left_out.items() if cause == why]
+        count = f"{len(files)} file" + "s" * (len(files) > 1)
+        more = f" and {len(files) - _NAMED} more" * (len(files) > _NAMED)
+        lines.append(f"{count} ({why}): {', '.join(files[:_NAMED])}{more}")
+    return lines
 
 
 def without_own(

@@ -11,8 +11,8 @@ _HOUSEKEEPING = frozenset(
 )
 
 
-def files_under(folder: Path, suffixes: Container[str]) -> list[Path]:
-    """The files with these lower-case suffixes, at any depth, sorted; none hidden or in a bin.
+def files_under(folder: Path, suffixes: Container[str] | None = None) -> list[Path]:
+    """The files at any depth, sorted; none hidden or in a bin. `suffixes` are in lower case.
 
     A folder that cannot be listed is given as if it were a file, so that its reader names it.
     """
@@ -39,5 +39,5 @@ def files_under(folder: Path, suffixes: Container[str]) -> list[Path]:
         # Before Python 3.14, Path.is_symlink raises in a folder that cannot be entered.
         folders[:] = [path.name for path in inner if not os.path.islink(path) or is_new(path)]  # noqa: PTH114
         files = (place / name for name in names if is_wanted(name))
-        found += (file for file in files if file.suffix.lower() in suffixes)
+        found += (file for file in files if suffixes is None or file.suffix.lower() in suffixes)
     return sorted(found, key=lambda file: file.parts)

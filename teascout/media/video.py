@@ -1,8 +1,8 @@
 """Reading video files as upright BGR frames."""
 
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,38 +11,26 @@ import numpy as np
 from teascout.core.errors import ImageError
 from teascout.core.machine import cores
 from teascout.media.decoded import Converter, Decoded
-from teascout.media.images import PHOTO_SUFFIXES
-from teascout.media.listing import files_under
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
     from av.container import InputContainer
 
 VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts"}
+    {".mp4", ".mov", ".qt", ".m4v", ".3gp", ".3g2", ".avi", ".divx", ".mkv", ".webm", ".ogv"}
+    | {".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".m2v", ".vob", ".mod", ".tod", ".dv"}
+    | {".wmv", ".asf", ".flv", ".f4v", ".mxf", ".y4m", ".dav"}
+    | {".h264", ".264", ".avc", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"}  # bare streams
 )
 MAX_FRAME_PIXELS = 40_000_000  # above 8K
 
+_BARE_FPS = 25  # FFmpeg's guess too, where a stream states no rate
 _MAX_THREADS = 4  # each holds a frame
 _MISSING_S = 0.5  # whole files end a little before their stated length
 
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
-
-
-def find_media(folder: Path) -> list[Path]:
-    """Photos and videos at any depth, less each Live Photo's clip, which repeats its leaves."""
-    files = files_under(folder, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
-    clips = [file for file in files if file.suffix.lower() == ".mov"]
-    stills = {file.with_suffix("") for file in files if not is_video(file)} if clips else ()
-    repeats = {
-        clip
-        for clip in clips
-        if clip.with_suffix("") in stills
-        and "com.apple.quicktime.content.identifier" in _metadata(clip)
-    }
-    return [file for file in files if file not in repeats] if repeats else files
 
 
 def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
@@ -58,22 +46,40 @@ def decode_video(path: Path) -> Iterator[tuple[float, Decoded]]:
     with _opened(path) as container:
         stream = _video_stream(container, path)
         converter = Converter(stream.sample_aspect_ratio)
+        period_s, first_s, at_s = 1 / float(stream.guessed_rate or _BARE_FPS), None, -1.0
         for frame in _frames(container, stream, path):
-            yield frame.time or 0.0, Decoded(frame, converter)
+            # A bare stream has no times, and a broadcast's begin anywhere and may begin again.
+            if first_s is None or frame.time is None or frame.time - first_s <= at_s:
+                at_s = 0.0 if first_s is None else at_s + period_s
+                first_s = (frame.time or 0.0) - at_s
+            else:
+                at_s = frame.time - first_s
+            yield at_s, Decoded(frame, converter)
 
 
-def recorded_s(path: Path) -> float | None:
-    """When the recording was made, in seconds since 1970 UTC, if the file says."""
-    with suppress(KeyError, ValueError):
-        made = datetime.fromisoformat(_metadata(path)["creation_time"].replace("Z", "+00:00"))
-        return made.timestamp() if made.year > 1970 else None
-    return None
-
-
-def _metadata(path: Path) -> dict[str, str]:
+def tags_of(path: Path) -> dict[str, str]:
+    """The file's metadata and its video stream's, by names in lower case; none if it is damaged."""
     with suppress(ImageError), _opened(path) as container:
-        return dict(container.metadata)
+        tags = _video_stream(container, path).metadata | container.metadata
+        return {name.lower(): value for name, value in tags.items()}
     return {}
+
+
+def inner_subtitles(path: Path) -> list[tuple[float, str]]:
+    """The texts of the file's first subtitle track, each with the second at which it starts."""
+    from av.stream import Discard
+
+    cues = []
+    with suppress(ImageError), _opened(path) as container:
+        for track in container.streams.subtitles[:1]:
+            for stream in container.streams:
+                stream.discard = Discard.default if stream is track else Discard.all
+            for packet in container.demux(track):
+                # An MP4's text follows two bytes of length, and an empty one ends a cue.
+                text = bytes(packet)[2 * ("mp4" in container.format.name) :].decode("latin-1")
+                if text and packet.pts is not None and packet.time_base:
+                    cues.append((float(packet.pts * packet.time_base), text))
+    return cues
 
 
 @contextmanager
@@ -87,6 +93,8 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
     if int(av.__version__.split(".")[0]) < 19:
         lenient["metadata_errors"] = "replace"
     try:
+        if not stat.S_ISREG(path.stat().st_mode):  # to open a pipe would wait for ever
+            raise ImageError(f"{path}: cannot be read as video (not a file)")
         with (
             path.open("rb") as file,
             av.open(file, mode="r", options=options, **lenient) as container,

@@ -94,6 +94,16 @@ def test_tilt_adds_distance():
     assert too_far(replace(low, pitch_deg=-20.0), 3600, 2400, 32)
 
 
+@pytest.mark.parametrize("size", [(640, 480), (5472, 3648)])
+def test_without_a_lens_only_a_hopeless_height_is_too_far(size):
+    assert "even a 200 mm lens" in too_far(Pose(height_m=40, height_source="take-off"), *size, 80)
+    assert too_far(Pose(height_m=10, height_source="take-off"), *size, 80) is None
+
+
+def test_a_stated_distance_needs_no_position():
+    assert too_far(Pose(focal_35mm=24).with_stated(Pose(height_m=9)), 4000, 3000, 80)
+
+
 def test_a_phone_photo_with_no_height_is_assessed():
     assert too_far(Pose(26.7, 94.2, focal_35mm=26.0), 640, 480, 32) is None
 

@@ -135,8 +135,8 @@ def test_other_files_are_named(tmp_path):
 def test_a_jpeg_does_not_load_the_heic_library(tmp_path):
     write(tmp_path, {"a.jpg": saved(NOISE, "JPEG")})
     script = (
-        "import pathlib, sys; from teascout.media import images, video;"
-        "images.read_bgr(video.find_media(pathlib.Path(sys.argv[1]))[0]);"
+        "import pathlib, sys; from teascout.media import images, inputs;"
+        "images.read_bgr(inputs.media_files([pathlib.Path(sys.argv[1])])[0]);"
         "assert not {'pillow_heif', 'av'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

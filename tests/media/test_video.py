@@ -1,10 +1,14 @@
+import os
+
 import av
 import numpy as np
 import pytest
 
 from teascout.core.errors import ImageError
 from teascout.media import video
-from teascout.media.video import find_media, read_video, recorded_s
+from teascout.media.captures import video_captures
+from teascout.media.inputs import media_files
+from teascout.media.video import read_video
 from tests.media.photo_forms import write, write_video
 
 FRAMES = list(np.random.default_rng(0).integers(256, size=(20, 32, 48, 3), dtype=np.uint8))
@@ -85,7 +89,7 @@ def test_a_title_in_another_encoding_does_no_harm(tmp_path):
     metadata = {"title": "cafe", "creation_time": "2026-03-01T00:00:00Z"}
     file = write_video(tmp_path / "a.mkv", FRAMES, metadata=metadata)
     file.write_bytes(file.read_bytes().replace(b"cafe", b"caf\xe9"))
-    assert (len(list(read_video(file))), recorded_s(file)) == (20, 1772323200)
+    assert (len(list(read_video(file))), video_captures(file)(0).time_s) == (20, 1772323200)
 
 
 def test_a_playlist_is_not_followed(tmp_path, monkeypatch):
@@ -101,9 +105,43 @@ def test_frames_over_the_limit_are_refused(tmp_path, monkeypatch):
         next(read_video(write_video(tmp_path / "a.mp4", FRAMES)))
 
 
-def test_a_live_photo_is_one_picture(tmp_path):
-    live = {"metadata": {"com.apple.quicktime.content.identifier": "A1"}}
-    write(tmp_path, {"1.HEIC": "", "2.JPG": ""})
-    for name, options in {"1.MOV": live, "2.MOV": {}, "3.MOV": live}.items():
-        write_video(tmp_path / name, FRAMES, movflags="use_metadata_tags", **options)
-    assert [file.name for file in find_media(tmp_path)] == ["1.HEIC", "2.JPG", "2.MOV", "3.MOV"]
+@pytest.mark.parametrize(
+    "name, codec",
+    [
+        ("a.h264", "libx264"),
+        ("a.265", "libx265"),
+        ("a.MPG", "mpeg2video"),
+        ("a.ts", "libx264"),
+        ("a.wmv", "wmv2"),
+        ("a.flv", "flv"),
+        ("a.mjpeg", "mjpeg"),
+    ],
+)
+def test_other_endings_are_found_and_timed_from_zero(tmp_path, name, codec):
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(codec, 25)
+        stream.codec_context.width, stream.codec_context.height = 96, 64
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for frame in FRAMES[:6]:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
+        container.mux(stream.encode())
+    (file,) = media_files([tmp_path])
+    assert [at_s for at_s, _ in read_video(file)] == pytest.approx(np.arange(6) / 25)
+
+
+def test_an_interlaced_frame_shows_one_moment(tmp_path):
+    combed = np.zeros((64, 64, 3), np.uint8)
+    combed[::2] = 200
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("libx264", 25, {"crf": "5", "flags": "+ildct"})
+        stream.codec_context.width = stream.codec_context.height = 64
+        frame = av.VideoFrame.from_ndarray(combed, "bgr24")
+        container.mux([*stream.encode(frame), *stream.encode(frame), *stream.encode()])
+    _, frame_bgr = next(read_video(tmp_path / "a.mkv"))
+    assert frame_bgr.shape == combed.shape and frame_bgr.min() > 190
+
+
+def test_a_pipe_is_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "a.mp4")
+    with pytest.raises(ImageError, match="not a file"):
+        next(read_video(tmp_path / "a.mp4"))

@@ -26,7 +26,9 @@ class Health:
 
 @dataclass(frozen=True)
 class SourceEvent:
-    kind: Literal["lost", "stalled", "frozen", "stuck", "recovered", "resized", "unreadable"]
+    kind: Literal[
+        "lost", "stalled", "frozen", "stuck", "recovered", "resized", "unreadable", "left out"
+    ]
     detail: str
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from teascout.core.errors import ImageError
 from teascout.edge.sources.base import FileSource, SourceEvent
 from teascout.media.images import read_bgr
-from teascout.media.video import find_media, is_video, read_video
+from teascout.media.inputs import find_media, in_words
+from teascout.media.video import decode_video, is_video
 
 _BATCH = 8  # so that a full card does not keep the other cameras waiting
 _LISTING_SHARE = 0.05  # of the time, at most, goes on listing a large folder
@@ -40,6 +41,7 @@ class WatchedFolder(FileSource):
         self._due: list[Path] = []
         self._next_listing_s = 0.0
         self._missing = False
+        self._left_out: dict[Path, bool] = {}  # whether it has been told
 
     def open(self) -> None:
         self._update(state="lost" if self._missing else "ok")
@@ -57,11 +59,12 @@ class WatchedFolder(FileSource):
         now_s = time.monotonic()
         try:
             next(self._folder.iterdir(), None)  # a search would take no access for no files
-            paths = find_media(self._folder)
+            paths, left_out = find_media(self._folder)
         except OSError as error:
             self._note_missing(f"{self._folder}: {error.strerror}")
         else:
             self._note_missing("")
+            self._note_left_out(left_out)
             known, self._files = self._files, {}
             for path in paths:
                 if version := _version(path):
@@ -77,6 +80,12 @@ class WatchedFolder(FileSource):
             self._events.append(SourceEvent("lost" if cause else "recovered", detail))
             self._missing = bool(cause)
             self._update(state="lost" if cause else "ok", detail=cause)
+
+    def _note_left_out(self, reasons: dict[Path, str]) -> None:
+        """Told at the second sight, since a copy's temporary name is soon gone."""
+        lasting = {path: why for path, why in reasons.items() if self._left_out.get(path) is False}
+        self._events.extend(SourceEvent("left out", line) for line in in_words(lasting))
+        self._left_out = {path: path in self._left_out for path in reasons}
 
     def _is_due(self, path: Path, file: _File) -> bool:
         quiet_s = self._quiet.video_s if is_video(path) else self._quiet.photo_s
@@ -108,7 +117,7 @@ def _why_not_whole(path: Path, decode: bool) -> str:
     """A writer that pauses leaves a file unchanged for as long as it likes, so look inside."""
     try:
         if is_video(path):
-            next(read_video(path), None)
+            next(decode_video(path), None)
         elif decode:
             read_bgr(path)
     except ImageError as error:
