@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StringConstraints,
     field_validator,
     model_validator,
 )
@@ -20,8 +21,10 @@ from pydantic import (
 from teascout.bundle.manifest import Precision
 from teascout.core.data_dir import default_data_dir
 from teascout.core.settings import read_toml
+from teascout.core.text import printable
 
 EXAMPLES = Path(__file__).parent / "configs"
+MAX_NAME = 40  # it leads each SMS
 
 
 def _nearest(word: object, choices: list[str]) -> str:
@@ -48,11 +51,30 @@ def _time_of_day(value: object) -> time:
     return parsed
 
 
+def unit_name(given: str) -> str:
+    name = " ".join(given.split())
+    if not 0 < len(name) <= MAX_NAME or printable(name) != name:
+        raise ValueError(f"a name has 1 to {MAX_NAME} characters, none of them a control character")
+    return name
+
+
+def _words(given: object) -> object:
+    if isinstance(given, str):
+        raise ValueError('no shell splits it, so write it as a list: ["program", "argument"]')
+    if isinstance(given, list) and any("\0" in str(word) for word in given):
+        raise ValueError("a command cannot hold \\u0000")
+    return given
+
+
 TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
+_Word = Annotated[str, StringConstraints(strip_whitespace=False)]
+Command = Annotated[tuple[_Word, ...], BeforeValidator(_words)]
 
 
 class _ConfigTable(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -64,9 +86,9 @@ class _ConfigTable(BaseModel):
             if key in keys:
                 continue
             # A key below the wrong [heading] is the commonest slip in TOML.
-            for place, section in _PLACES.items():
-                if key in section.model_fields and key != "cameras":
-                    raise ValueError(f"'{key}' belongs {place}")
+            places = [place for place, table in _PLACES.items() if key in table.model_fields]
+            if places and key != "cameras":
+                raise ValueError(f"'{key}' belongs {' or '.join(places)}")
             raise ValueError(f"unknown key '{key}'; did you mean '{_nearest(key, keys)}'?")
         return given
 
@@ -127,7 +149,7 @@ class CameraSchedule(_ConfigTable):
     burst_seconds: float = Field(10, gt=0)
     daylight: tuple[TimeOfDay, TimeOfDay] | None = None
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
-    suspend_command: tuple[str, ...] = ()
+    suspend_command: Command = ()
     max_fps: float | None = Field(None, ge=0.01)
     hot_celsius: float = Field(80, ge=30, le=120)
 
@@ -142,15 +164,27 @@ class CameraSchedule(_ConfigTable):
         return self
 
 
-class Web(_ConfigTable):
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8080, ge=0, le=65535)  # 0: any that is free
+class ReportFiles(_ConfigTable):
+    """As the options of `teascout report`."""
+
     sections: Path | None = None
     name_field: str | None = None
     estate: Path | None = None
 
 
+class Web(ReportFiles):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8080, ge=0, le=65535)  # 0: any that is free
+
+
+class Alerts(ReportFiles):
+    command: Command = Field(min_length=1, repr=False)  # it may hold a password
+    timeout_seconds: float = Field(120, gt=0, le=3600)
+    settle_seconds: float = Field(10, ge=0, le=86_400)
+
+
 class Config(_ConfigTable):
+    name: Annotated[str, AfterValidator(unit_name)] | None = None  # None: as the log has it
     data_dir: Path = Field(default_factory=default_data_dir)
     model: Path | None = None
     backend: Literal["tensorrt", "openvino", "onnxruntime"] | None = None
@@ -159,6 +193,7 @@ class Config(_ConfigTable):
     repeat_minutes: float = Field(60, gt=0)
     schedule: CameraSchedule = CameraSchedule.model_construct()
     web: Web | None = None  # None: the daemon serves no page
+    alerts: Alerts | None = None  # None: nothing is sent
     cameras: tuple[Camera, ...] = Field((), alias="camera", max_length=16)
 
     @field_validator("cameras", mode="before")
@@ -173,6 +208,12 @@ class Config(_ConfigTable):
             lone = self.cameras[0] if len(self.cameras) == 1 else Camera.model_construct()
             changes["cameras"] = (lone.model_copy(update={"source": source}),)
         return self.model_copy(update=changes)
+
+    def outbreak_files(self) -> ReportFiles:
+        """Those under [alerts], else those under [web], so that the page's report agrees."""
+        tables = [table for table in (self.web, self.alerts) if table]
+        files = (table.model_dump(include=set(ReportFiles.model_fields)) for table in tables)
+        return ReportFiles(**{key: value for each in files for key, value in _given(each).items()})
 
     def serving(self, **options: object) -> "Config":
         """With a web page, and these options for it."""
@@ -189,6 +230,7 @@ _PLACES: dict[str, type[_ConfigTable]] = {
     "at the top, above the first [heading]": Config,
     "under [schedule]": CameraSchedule,
     "under [web]": Web,
+    "under [alerts]": Alerts,
     "under [[camera]]": Camera,
 }
 
@@ -203,4 +245,10 @@ def load_config(path: Path | None) -> Config:
         return {name: path.parent / p.expanduser() for name, p in section.paths().items()}
 
     config = config.overridden(**placed(config))
+    if alerts := config.alerts:
+        program, *words = alerts.command
+        if "/" in program:  # else it is looked for on the PATH
+            program = str(path.absolute().parent / Path(program).expanduser())
+        changes = placed(alerts) | {"command": (program, *words)}
+        config = config.overridden(alerts=alerts.model_copy(update=changes))
     return config.serving(**placed(config.web)) if config.web else config

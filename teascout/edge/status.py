@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel
 
 from teascout.core.errors import TeascoutError
+from teascout.core.text import printable
 from teascout.log.clock import boot_id, uptime_s, utc
+from teascout.log.schema import LOG_FILE, Fields
+from teascout.survey.units import CAMERA_FAULTS
 
 if TYPE_CHECKING:
     from teascout.log.writer import LogWriter
 
 STATUS_FILE = "status.json"
 _RUNNING_EVERY_S, _SLEEPING_EVERY_S = 30.0, 600.0  # and at once when a state changes
-_FAULTS = ("lost", "stalled", "frozen", "stuck")
+_LOSS_SHOWN_S = 86_400.0
 
 DaemonState = Literal["starting", "running", "sleeping", "stopped", "silent"]
 
@@ -36,6 +39,10 @@ class CameraStatus(BaseModel):
     reconnects: int
     position: str
 
+    @property
+    def is_faulty(self) -> bool:
+        return self.state in CAMERA_FAULTS
+
 
 class Status(BaseModel):
     state: DaemonState
@@ -48,6 +55,11 @@ class Status(BaseModel):
     log_problem: str | None
     frames_lost: int
     keeping_pictures: bool
+    unit: str | None = None  # its name
+    log_loss: str | None = None  # of the last day
+    alerts_waiting: int = 0
+    alerts_problem: str | None = None
+    outbreaks_problem: str | None = None
     free_bytes: int = 0
     wakes_s: float | None = None
     model: str | None = None
@@ -60,7 +72,12 @@ class Status(BaseModel):
 
     @classmethod
     def of(cls, log: "LogWriter", state: DaemonState, **fields: Any) -> "Status":
+        lost_s, loss = log.last_loss or (0, None)
+        with suppress(OSError):  # the log tells of a folder that has gone
+            fields["free_bytes"] = shutil.disk_usage(log.data_dir).free
         return cls(
+            unit=log.name,
+            log_loss=loss if log.clock.uptime_s() - lost_s < _LOSS_SHOWN_S else None,
             state=state,
             device=log.device,
             pid=os.getpid(),
@@ -80,16 +97,37 @@ class Status(BaseModel):
 
     def faults(self) -> list[str]:
         """What keeps the unit from doing its job, in words."""
+        return [text for _, _, text in self.known_faults()]
+
+    def known_faults(self) -> list[tuple[str, str, str]]:
+        """The kind of each, its camera if it has one, and its words."""
         silent = f"no word since {_when(self.time_s)}: the daemon hangs, or its disk is unwritable"
-        found = {
-            "the daemon is not running": self.state == "stopped",
-            silent: self.state == "silent",
-            str(self.log_problem): self.log_problem,
-            f"{self.frames_lost} frames were lost while the disk failed": self.frames_lost,
-            "the disk is nearly full, so no pictures are kept": not self.keeping_pictures,
+        lost = f"{self.frames_lost} frames were lost while the disk failed"
+        full = "the disk is nearly full, so no pictures are kept"
+        waiting = f"alerts cannot be sent, and {self.alerts_waiting} wait: {self.alerts_problem}"
+        blind = f"outbreaks cannot be looked for: {self.outbreaks_problem}"
+        found = [
+            ("daemon", "the daemon is not running", self.state == "stopped"),
+            ("daemon", silent, self.state == "silent"),
+            ("log", str(self.log_problem), self.log_problem),
+            ("loss", str(self.log_loss), self.log_loss),
+            ("frames", lost, self.frames_lost),
+            ("disk", full, not self.keeping_pictures),
+            ("alerts", waiting, self.alerts_problem),
+            ("outbreaks", blind, self.outbreaks_problem),
+        ]
+        faulty = [camera for camera in self.cameras if camera.is_faulty]
+        return [(kind, "", text) for kind, text, present in found if present] + [
+            ("camera", c.name, f"{c.name} is {c.state}: {c.detail}") for c in faulty
+        ]
+
+    def facts(self) -> Fields:
+        """What the office needs of it."""
+        counts = {"name", "state", "frames", "not_assessed", "leaves", "reconnects"}
+        return self.model_dump(include={"model", "backend", "free_bytes", "celsius"}) | {
+            "faults": {kind: text for kind, camera, text in self.known_faults() if not camera},
+            "cameras": [camera.model_dump(include=counts) for camera in self.cameras],
         }
-        cameras = [f"{c.name} is {c.state}: {c.detail}" for c in self.cameras if c.state in _FAULTS]
-        return [text for text, present in found.items() if present] + cameras
 
     def headline(self) -> str:
         state = f"sleeping until {_when(self.wakes_s)}" if self.wakes_s else self.state
@@ -97,7 +135,8 @@ class Status(BaseModel):
 
     def in_words(self) -> str:
         until = f" until {_when(self.wakes_s)}" if self.wakes_s else ""
-        lines = [f"Device {self.device}: {self.state}{until}"]
+        name = f"Unit {self.unit} (device {self.device})" if self.unit else f"Device {self.device}"
+        lines = [f"{name}: {self.state}{until}"]
         lines += [f"PROBLEM: {problem}" for problem in self.problems]
         if self.model:
             lines += [f"Model: {self.model} on {self.backend}", *(f"  {n}" for n in self.notes)]
@@ -112,7 +151,7 @@ class Status(BaseModel):
         lines += [f"Clock: {trust}", f"Disk: {self.free_bytes / 1e9:.1f} GB free"]
         if self.celsius is not None:
             lines.append(f"Temperature: {self.celsius:.0f} °C" + ", slowed down" * self.hot)
-        return "\n".join(lines)
+        return "\n".join(map(printable, lines))
 
 
 class StatusFile:
@@ -135,7 +174,8 @@ class StatusFile:
             cameras,
         )
         clock_moved = abs(status.time_s - status.uptime_s - self._epoch_s) > 1
-        if gist == self._gist and not clock_moved and time.monotonic() < self._due_s:
+        is_current = gist == self._gist and not clock_moved and self._path.exists()
+        if is_current and time.monotonic() < self._due_s:
             return False
         self._epoch_s = status.time_s - status.uptime_s
         self._gist, self._due_s = gist, time.monotonic() + _period_s(status)
@@ -165,6 +205,8 @@ def read_status(data_dir: Path) -> Status:
         status.state = "silent"
     if status.state == "stopped":
         status.cameras, status.wakes_s = [], None
+    if not (data_dir / LOG_FILE).is_file():
+        status.log_problem = status.log_problem or f"{LOG_FILE} is missing from {data_dir}"
     status.free_bytes, status.problems = shutil.disk_usage(data_dir).free, status.faults()
     return status
 

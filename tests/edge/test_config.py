@@ -38,6 +38,18 @@ def test_the_page_is_off_until_asked_for_and_its_files_are_beside_the_config(tmp
     assert (web.host, web.port, web.estate) == ("127.0.0.1", 2, tmp_path / "e.toml")
 
 
+def test_alerts_keep_their_words_and_share_the_pages_files(tmp_path):
+    text = (
+        "name = 7\n[web]\nestate = 'e.toml'\nsections = 'a.kml'\n"
+        "[alerts]\ncommand = ['./send', '-p', 1883, ' $x ']\nsections = 'b.kml'"
+    )
+    config = load(tmp_path, text)
+    files = config.outbreak_files()
+    assert config.name == "7"
+    assert config.alerts.command == (str(tmp_path / "send"), "-p", "1883", " $x ")
+    assert (files.estate, files.sections) == (tmp_path / "e.toml", tmp_path / "b.kml")
+
+
 def test_options_win_over_the_file():
     config = load_config(EXAMPLES / "row-camera.toml").overridden("sim:", backend="openvino")
     assert [(camera.name, camera.source) for camera in config.cameras] == [("row-1", "sim:")]
@@ -60,6 +72,12 @@ def test_options_win_over_the_file():
         (r"data_dir = 'logs\field'", "data_dir: .* Windows path"),
         (r'data_dir = "C:\Users\me"', "single quotes"),
         ("port = 8080", r"belongs under \[web\]"),
+        ("[alerts]\ncommand = 'mosquitto_pub -P secret'", "alerts command: no shell .* list"),
+        ("[alerts]\ncommand = []", "alerts command: .* at least 1"),
+        ("[alerts]\ntimeout_seconds = 5", "alerts command: .* required"),
+        ("[alert]\ncommand = ['x']", "did you mean 'alerts'"),
+        ("command = ['x']", r"belongs under \[alerts\]"),
+        ("name = ' '", "name: a name has 1 to 40"),
         ("web = true", "web: write it as a .heading"),
         ("[schedule]\nmax_fps = nan", "max_fps"),
         ("[[camera]]\nsource = 'sim:'\nlatitude = 26.7", "camera 1: give both"),

@@ -14,6 +14,10 @@ def command(
     config: Annotated[Path | None, typer.Option(help="A TOML file; options override it.")] = None,
     source: Annotated[str | None, typer.Option(help=_SOURCES)] = None,
     data_dir: Annotated[Path | None, typer.Option(help="The folder that holds the log.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(help="This unit's name, for `fleet` and alerts. The log remembers it."),
+    ] = None,
     serve: Annotated[
         bool, typer.Option("--serve", help="Also serve the web page, as [web] in the config does.")
     ] = False,
@@ -26,11 +30,15 @@ def command(
     Example: teascout run --source sim: --data-dir trial/
     """
     from teascout.core.progress import logger
-    from teascout.edge.config import load_config
+    from teascout.edge.config import load_config, unit_name
     from teascout.edge.daemon.loop import run_daemon
 
+    try:
+        name = name if name is None else unit_name(name)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--name") from None
     settings = load_config(config).overridden(
-        source, data_dir=data_dir, model=model, backend=backend, precision=precision
+        source, name=name, data_dir=data_dir, model=model, backend=backend, precision=precision
     )
     feeds = run_daemon(settings.serving() if serve else settings)
     for feed in feeds:

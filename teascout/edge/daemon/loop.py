@@ -4,29 +4,23 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 
-from teascout.core.errors import TeascoutError
 from teascout.core.progress import track
 from teascout.core.settings import SettingsError
 from teascout.edge.config import Config
 from teascout.edge.daemon.feeds import CameraFeed, Feed, FilesFeed
-from teascout.edge.daemon.heat import Heat
 from teascout.edge.daemon.model import RunningModel
-from teascout.edge.daemon.page import PageProcess
-from teascout.edge.daemon.schedule import SuspendHook, Timetable
-from teascout.edge.link import Link, Snapshot
+from teascout.edge.daemon.schedule import Timetable
+from teascout.edge.daemon.upkeep import Upkeep
 from teascout.edge.positions import open_positions
 from teascout.edge.positions.receiver import Receiver
 from teascout.edge.sources import FileSource, open_source
-from teascout.edge.status import Status, StatusFile
-from teascout.edge.systemd.notify import Notifier
 from teascout.log.clock import Clock, system_synchronised
 from teascout.log.writer import COMMIT_EVERY_S, LogWriter
 
 _TURN_S = 0.25  # the longest wait, and so the longest before a stop is noticed
-_CHORES_EVERY_S = 1.0
 _FIRST_FRAME_S = 60.0  # a burst gives up on a camera after this long
 
 
@@ -44,25 +38,15 @@ class Daemon:
         name, count = Counter(c.name or s.name for c, s in pairs).most_common(1)[0]
         if count > 1:
             raise SettingsError(f"two cameras are named '{name}'; give each a name of its own")
-        self._notifier = Notifier()
-        self._heat = Heat(self._schedule.hot_celsius)
+        self._live = any(source.live for source in self._sources)
         self._timetable = Timetable(self._schedule, self._clock)
-        self._hook = SuspendHook(self._schedule.suspend_command)
-        self._status = StatusFile(config.data_dir)
-        self._link = Link(config.data_dir, self._view_of, self._offer_time)
-        self._page = PageProcess(config)
-        self._has_gps_time = False
         self._stopping = False
-        self._chores_s = 0.0
-        self._wakes_s: float | None = None  # uptime, while the cameras are off
 
     def __enter__(self) -> "Daemon":
-        config, live = self._config, any(source.live for source in self._sources)
+        config = self._config
         with ExitStack() as stack:
-            self.log = stack.enter_context(LogWriter(config.data_dir, None, self._clock, live))
-            self._notifier.status("building engines")
-            self._status.write(Status.of(self.log, "starting"))
-            stack.callback(lambda: self._status.write(Status.of(self.log, "stopped")))
+            writer = LogWriter(config.data_dir, None, self._clock, self._live, name=config.name)
+            self.log = stack.enter_context(writer)
             receivers: dict[str | None, Receiver] = {}
             self.feeds: list[Feed] = []
             for camera, source in zip(config.cameras, self._sources, strict=True):
@@ -71,20 +55,14 @@ class Daemon:
                 kind = FilesFeed if isinstance(source, FileSource) else CameraFeed
                 repeat_s = config.repeat_minutes * 60
                 self.feeds.append(kind(camera, source, receivers.get(where), self.log, repeat_s))
-            try:
-                self._link.open()
-            except OSError as error:
-                self.log.event("page", f"the web page can show no live picture: {error}")
-            stack.callback(self._link.close)
-            stack.callback(self._page.stop)
-            self._page.poll()  # it can say that engines are being built
-            self.model = RunningModel(config, self.log, lanes=1 if live else None)
-            stack.callback(self._hook.stop)
+            self._cameras = [feed for feed in self.feeds if isinstance(feed, CameraFeed)]
+            self._upkeep = stack.enter_context(Upkeep(config, self.log, self.feeds))
+            self.model = RunningModel(config, self.log, lanes=1 if self._live else None)
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def __exit__(self, kind: type | None, error: BaseException | None, _: object) -> None:
+        self._stack.__exit__(kind, error, None)
 
     def stop(self, *_: object) -> None:
         """Safe in a signal handler, where taking a lock would not be."""
@@ -92,68 +70,74 @@ class Daemon:
 
     def run(self, until: Callable[[], bool] = lambda: False) -> None:
         self._until = until
-        self.log.event("start", "started", quiet=True)
-        self._notifier.ready()
-        ending = "stopped"
-        try:
-            with ExitStack() as stack:
-                for feed in self.feeds:
-                    stack.callback(feed.close)
-                    if not isinstance(feed, CameraFeed):
-                        feed.open()
-                    if not feed.source.live:
-                        self._work(feed)
-                self._watch([feed for feed in self.feeds if feed.source.live])
-                self._notifier.stopping()
-        except Exception as error:
-            ending = f"stopped by a fault: {error}"
-            raise
-        finally:
-            self.log.event("stop", ending, quiet=True)
+        self._upkeep.notifier.ready()
+        folders = [feed for feed in self.feeds if feed not in self._cameras]
+        with ExitStack() as stack:
+            for feed in self.feeds:
+                stack.callback(feed.close)
+            for folder in folders:
+                folder.open()
+            if self._live:
+                self._steps = [stack.enter_context(closing(self._steps_of(f))) for f in folders]
+                while self._turn():
+                    self._sleep()
+                    self._burst()
+            else:
+                self._work_through(folders)
+            self._upkeep.notifier.stopping()
 
-    def _watch(self, feeds: list[Feed]) -> None:
-        cameras = [feed for feed in feeds if isinstance(feed, CameraFeed)]
-        folders = [feed for feed in feeds if feed not in cameras]
-        while feeds and self._turn():
-            self._sleep(cameras, folders)
-            self._burst(cameras, folders)
+    def _work_through(self, folders: list[Feed]) -> None:
+        for folder in folders:
+            for _ in track(folder.work(self.model), folder.name):
+                if not self._turn():
+                    return
+        self._upkeep.hurry(look=True)
+        while self._upkeep.has_alerts_in_hand and self._turn():
+            time.sleep(_TURN_S)
 
-    def _sleep(self, cameras: list[CameraFeed], folders: list[Feed]) -> None:
-        """Until the cameras are due. Watched folders ignore the schedule."""
+    def _sleep(self) -> None:
+        """Until the cameras are due. Folders ignore the schedule."""
         suspend_s = time.monotonic() + 4 * COMMIT_EVERY_S  # when the burst is on the disk
+        self._upkeep.hurry()
         while (wait_s := self._timetable.wait_s()) and self._turn():
-            self._wakes_s = self._clock.uptime_s() + wait_s
-            watched = self._aim(cameras)
-            if time.monotonic() >= suspend_s and not watched:
+            self._upkeep.wakes_s = self._clock.uptime_s() + wait_s
+            began_s, watched = time.monotonic(), self._aim(self._cameras)
+            has_files = self._serve_folders(time.monotonic() - began_s)
+            self._pause(self._upkeep.heat.rest_s(time.monotonic() - began_s))
+            if has_files:
+                continue
+            if time.monotonic() >= suspend_s and not (watched or self._upkeep.has_alerts_in_hand):
                 suspend_s = float("inf")
-                self._tell("suspend", self._hook.start(wait_s))
-            if not sum(map(self._work, folders)):
-                time.sleep(min(wait_s, _TURN_S if watched else 1.0))
-        self._wakes_s = None
-        self._hook.stop()
+                self._upkeep.suspend(wait_s)
+            time.sleep(min(wait_s, _TURN_S if watched else 1.0))
+        self._upkeep.wake()
 
     def _aim(self, cameras: list[CameraFeed]) -> bool:
         """Wake the sleeping cameras that someone looks through; whether there are any."""
-        began_s, watched = time.monotonic(), [self._link.is_watched(c.name) for c in cameras]
+        watched = [self._upkeep.link.is_watched(camera.name) for camera in cameras]
         for camera, is_watched in zip(cameras, watched, strict=True):
             camera.aim(self.model, is_watched)
-        self._pause(self._heat.rest_s(time.monotonic() - began_s))
         return any(watched)
 
-    def _burst(self, cameras: list[CameraFeed], folders: list[Feed]) -> None:
+    def _burst(self) -> None:
         """Without an interval, a burst lasts as long as the daylight."""
         if self._stopping:
             return
         self._timetable.begin_burst()
-        began_s, active = self._clock.uptime_s(), list(cameras)
-        for camera in cameras:
+        began_s, active = self._clock.uptime_s(), list(self._cameras)
+        for camera in active:
             camera.open()
-        while (active or not cameras) and self._turn():
+        due_s, fps = 0.0, self._schedule.max_fps
+        while (active or not self._cameras) and self._turn():
             self._wake.clear()
-            turn_s = time.monotonic()
-            if sum(map(self._work, [*active, *folders])):
-                worked_s, fps = time.monotonic() - turn_s, self._schedule.max_fps
-                self._pause(max(self._heat.rest_s(worked_s), 1 / fps - worked_s if fps else 0))
+            turn_s, has_frames = time.monotonic(), False
+            if turn_s >= due_s and (has_frames := self._serve_cameras(active)) and fps:
+                due_s = turn_s + 1 / fps
+            self._aim([camera for camera in self._cameras if camera not in active])
+            if self._serve_folders(time.monotonic() - turn_s) or has_frames:
+                self._pause(self._upkeep.heat.rest_s(time.monotonic() - turn_s))
+            elif due_s > turn_s:
+                time.sleep(min(due_s - turn_s, _TURN_S))
             else:
                 self._wake.wait(_TURN_S)
             for camera in [camera for camera in active if self._is_over(camera, began_s)]:
@@ -167,13 +151,28 @@ class Daemon:
             return self._clock.uptime_s() - began_s >= _FIRST_FRAME_S
         return self._clock.uptime_s() - camera.first_frame_s >= self._schedule.burst_seconds
 
-    def _work(self, feed: Feed) -> int:
-        pictures, work = 0, feed.work(self.model)
-        for _ in work if feed.source.live else track(work, feed.name):
-            pictures += 1
-            if not self._turn():
+    def _serve_cameras(self, cameras: list[CameraFeed]) -> bool:
+        """A frame from each; whether any had one."""
+        return bool([self._turn() for camera in cameras for _ in camera.work(self.model)])
+
+    def _serve_folders(self, seconds: float) -> bool:
+        """A picture from each, and more for as long as the cameras took; whether any had one."""
+        end_s, busy, worked = time.monotonic() + seconds, self._steps, False
+        while busy := [steps for steps in busy if next(steps)]:
+            worked = True
+            if time.monotonic() >= end_s:
                 break
-        return pictures
+        return worked
+
+    def _steps_of(self, folder: Feed) -> Generator[bool, None, None]:
+        """Whether there was a picture, for ever. A video waits here while cameras have a turn."""
+        while True:
+            idle = True
+            for _ in folder.work(self.model):
+                idle = False
+                yield True
+            if idle:
+                yield False
 
     def _pause(self, seconds: float) -> None:
         end_s = time.monotonic() + seconds
@@ -181,58 +180,11 @@ class Daemon:
             time.sleep(min(left_s, _TURN_S))
 
     def _turn(self) -> bool:
-        """Feed the watchdog and do the chores that are due; False once it is time to stop."""
-        self._notifier.progress()
-        if time.monotonic() >= self._chores_s:
-            self._chores_s = time.monotonic() + _CHORES_EVERY_S
-            self._do_chores()
+        """False once it is time to stop."""
+        self._upkeep.turn(self.model)
         if self._until():
             self.stop()
         return not self._stopping
-
-    def _do_chores(self) -> None:
-        self._tell("heat", self._heat.poll())
-        self._tell("suspend", self._hook.poll())
-        self._tell("page", self._page.poll())
-        if any(feed.source.live for feed in self.feeds):  # a file is judged by one model
-            self.model.poll()
-        for feed in self.feeds:
-            health = feed.source.health()
-            for event in feed.source.events():
-                self.log.event(event.kind, f"{event.kind}: {event.detail}", feed.name)
-            if health.state == "stuck":
-                raise TeascoutError(f"{feed.name} is stuck ({health.detail}); start teascout again")
-            if feed.receiver and (time_s := feed.receiver.utc_now_s()) is not None:
-                self._has_gps_time = True
-                self._clock.offer(time_s, "GPS")
-        status = self._present_status()
-        if self._status.write(status):
-            self._notifier.status(status.headline())
-
-    def _present_status(self) -> Status:
-        wakes_s = self._wakes_s and self._clock.epoch_s + self._wakes_s
-        return Status.of(
-            self.log,
-            "sleeping" if wakes_s else "running",
-            wakes_s=wakes_s,
-            model=self.model.id,
-            backend=str(self.model.scout.choice),
-            notes=self.model.scout.choice.notes,
-            celsius=self._heat.celsius,
-            hot=self._heat.hot,
-            cameras=[feed.status() for feed in self.feeds],
-        )
-
-    def _view_of(self, camera: str) -> Snapshot | None:
-        return next((feed.view for feed in self.feeds if feed.name == camera), None)
-
-    def _offer_time(self, time_s: float) -> None:
-        if not self._has_gps_time:  # which no phone betters
-            self._clock.offer(time_s, "a phone")
-
-    def _tell(self, kind: str, news: str | None) -> None:
-        if news:
-            self.log.event(kind, news)
 
 
 def run_daemon(config: Config) -> list[Feed]:

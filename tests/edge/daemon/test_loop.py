@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from teascout.core.preprocess import crop, resize
 from teascout.edge.config import Config
 from teascout.edge.daemon import model as model_module
 from teascout.edge.daemon.loop import Daemon
+from teascout.edge.sources import watch
 from teascout.edge.status import read_status
 from teascout.media.images import encode_jpeg, read_bgr
 from teascout.simulation.row import TeaRow
@@ -101,8 +103,8 @@ def test_two_cameras_keep_their_own_names_and_places_over_bursts(tmp_path):
 
 def test_a_folder_logs_what_scan_finds_once_and_skips_what_is_broken(tmp_path, scout):
     photos = [tmp_path / f"{name}.jpg" for name in "ab"]
-    for photo in photos:  # alike: a tracker would take them for one view
-        photo.write_bytes(encode_jpeg(TeaRow().view(0).image_bgr))
+    for x_px, photo in enumerate(photos):  # alike: a tracker would take them for one view
+        photo.write_bytes(encode_jpeg(TeaRow().view(x_px).image_bgr))
     (tmp_path / "broken.jpg").write_bytes(b"no photo")
     for _ in range(2):
         assert run(tmp_path / "data", tmp_path).feeds[0].skipped == 1
@@ -205,3 +207,44 @@ def test_status_names_a_lost_camera_and_a_silent_daemon(tmp_path):
     assert read_status(tmp_path).problems == ["the daemon is not running"]
     (tmp_path / "status.json").write_text(json.dumps(json.loads(seen[0]) | {"uptime_s": -1000}))
     assert "PROBLEM: no word since" in read_status(tmp_path).in_words()
+
+
+@pytest.mark.parametrize("kind", ["watch:", ""])
+def test_a_long_video_and_a_camera_take_turns(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(watch, "Quiet", partial(watch.Quiet, video_s=0))
+    (card := tmp_path / "card").mkdir()
+    write_video(card / "long.mp4", [np.zeros((64, 64, 3), np.uint8)] * 3000)
+    counts = set()
+
+    def both_are_served(daemon):
+        camera, video = (feed.frames for feed in daemon.feeds)
+        counts.update([camera] * bool(video))
+        return len(counts) > 2 or video == 3000
+
+    daemon = run(tmp_path / "data", STILL, f"{kind}{card}", until=both_are_served)
+    assert 0 < daemon.feeds[1].frames < 3000
+
+
+def test_a_suspend_waits_for_the_alerts(tmp_path):
+    order = tmp_path / "order"
+    alerts = {"command": ["sh", "-c", 'sleep 3; echo alert >> "$0"', str(order)]}
+    hook = ["sh", "-c", 'echo suspend >> "$0"', str(order)]
+    schedule = {"every_minutes": 5, "burst_seconds": 0.1, "suspend_command": hook}
+
+    def suspended(_):
+        return order.exists() and "suspend" in order.read_text()
+
+    run(tmp_path, STILL, until=suspended, alerts=alerts, schedule=schedule)
+    assert order.read_text().split() == ["alert", "suspend"]
+
+
+def test_status_tells_of_a_log_that_was_removed(tmp_path):
+    def story(daemon):
+        if not daemon.log.last_loss and (tmp_path / "log.sqlite").exists():
+            for path in tmp_path.glob("log.sqlite*"):
+                path.unlink()
+            assert read_status(tmp_path).problems
+        return daemon.log.last_loss and daemon.log.last_loss[1] in read_status(tmp_path).problems
+
+    run(tmp_path, STILL, until=story, schedule={"max_fps": 1})
+    assert not rows(tmp_path, "SELECT * FROM events WHERE kind IN ('alert', 'sent')")

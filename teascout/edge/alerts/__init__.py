@@ -1,0 +1,1 @@
+"""Alerts: what is worth one, and how it reaches the configured command."""
