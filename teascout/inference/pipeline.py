@@ -24,8 +24,8 @@ from teascout.inference.legibility import legibility
 
 # A detector's box that is too weak alone still adds its vote to the other's.
 _WEAK_SCORE = 0.1
-_CROPS_A_STEP = 4  # batches are a multiple of this, which a CPU runs fastest
-_LEAST_CROPS = 12  # fewer are not worth a second lane
+_CROPS_A_STEP = 2  # batches are a multiple of this, which a CPU runs fastest
+_LEAST_CROPS = 10  # fewer are not worth a second lane
 
 T = TypeVar("T")
 U = TypeVar("U")

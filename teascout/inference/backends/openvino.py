@@ -25,7 +25,7 @@ sys.modules.setdefault("openvino.tools.ovc", _absent)
 
 import openvino  # noqa: E402
 
-_CROP_BATCHES = (4, 1)  # fixed shapes: a free batch size is slower than either
+_CROP_BATCH = 2  # a free batch size is slower, as is 1; a larger one is no quicker
 _COMPILING = threading.Lock()
 
 
@@ -97,45 +97,44 @@ def _for_batch(path: Path, size: int) -> Path:
 class _Runner:
     """With models of its own: OpenVINO then infers on the calling thread, a tenth faster.
 
-    Every picture is searched whole, so those models are compiled at once; others, when needed.
+    What every picture needs is compiled at once; the rest, when it is needed.
     """
 
     def __init__(self, graphs: Graphs, threads: int) -> None:
         self._graphs, self._threads = graphs, threads
         whole = next(iter(graphs.by_side.values()))
-        self._detections = {whole: _Detection(whole, threads)}
-        self._readers: dict[int, tuple[Any, np.ndarray]] = {}
+        reading = _for_batch(graphs.features, _CROP_BATCH), threads
+        reader, *models = _compiled([reading, *_Detection.jobs(whole, threads)])
+        self._detections = {whole: _Detection(whole, models)}
+        self._reader = reader.create_infer_request()
+        # Copying is cheaper than to have OpenVINO wrap each batch in a tensor.
+        self._batch = self._reader.get_input_tensor().data
 
     def detect(self, square_bgr: np.ndarray, parallel: bool = True) -> list[np.ndarray]:
         graphs = for_square(self._graphs.by_side, square_bgr)
         if graphs not in self._detections:
-            self._detections[graphs] = _Detection(graphs, self._threads)
+            models = _compiled(_Detection.jobs(graphs, self._threads))
+            self._detections[graphs] = _Detection(graphs, models)
         return self._detections[graphs](square_bgr, parallel)
 
     def describe(self, crops_bgr: np.ndarray) -> np.ndarray:
         rows = []
-        for size in _CROP_BATCHES:
-            while len(crops_bgr) >= size:
-                request, batch = self._reader(size)
-                # Copying is cheaper than to have OpenVINO wrap each batch in a tensor.
-                batch[:], crops_bgr = crops_bgr[:size], crops_bgr[size:]
-                rows.append(request.infer()[0])
+        for start in range(0, len(crops_bgr), _CROP_BATCH):
+            some = crops_bgr[start : start + _CROP_BATCH]
+            self._batch[: len(some)] = some
+            rows.append(self._reader.infer()[0][: len(some)])
         return np.concatenate(rows)
-
-    def _reader(self, size: int) -> tuple[Any, np.ndarray]:
-        if size not in self._readers:
-            (model,) = _compiled([(_for_batch(self._graphs.features, size), self._threads)])
-            request = model.create_infer_request()
-            self._readers[size] = request, request.get_input_tensor().data
-        return self._readers[size]
 
 
 class _Detection:
     """The front and the detectors, for one size of square."""
 
-    def __init__(self, graphs: DetectorGraphs, threads: int) -> None:
+    @staticmethod
+    def jobs(graphs: DetectorGraphs, threads: int) -> list[tuple[Path, int]]:
         each = threads // len(graphs.detectors)
-        detectors = _compiled([(p, threads if p == graphs.front else each) for p in graphs.paths])
+        return [(path, threads if path == graphs.front else each) for path in graphs.paths]
+
+    def __init__(self, graphs: DetectorGraphs, detectors: list[Any]) -> None:
         self._front = detectors.pop(0).create_infer_request() if graphs.front else None
         self._detectors = [model.create_infer_request() for model in detectors]
         # The requests share tensors, so nothing is copied between graphs.
