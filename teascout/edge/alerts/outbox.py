@@ -112,8 +112,9 @@ class Outbox:
                     stdout=subprocess.DEVNULL,
                     start_new_session=True,
                 )
-        except OSError as error:
-            return f"{command[0]} cannot be run: {error.strerror}"
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", "its words need a UTF-8 locale")
+            return f"{command[0]} cannot be run: {cause}"
         try:
             process.communicate(json.dumps(alert).encode() + b"\n", timeout_s)
         except subprocess.TimeoutExpired:
