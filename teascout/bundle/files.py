@@ -29,6 +29,9 @@ CASES = "selftest.npz"
 CARD = "MODEL_CARD.md"
 REPORT = "CALIBRATION.md"
 
+# Beside a zip that holds only a manifest, this folder has its files, each named by its hash.
+SHARED = "shared"
+
 MAX_BYTES = 10**9  # two of the largest YOLO detectors come to 0.7 GB
 MAX_MANIFEST_BYTES = 10**6
 
@@ -47,6 +50,7 @@ class Bundle:
         """Read a folder or a zip into memory; nothing is ever unpacked."""
         with _opened(path) as files:
             manifest = _parsed(files.read(MANIFEST, MAX_MANIFEST_BYTES), path / MANIFEST)
+            files.find_shared(manifest)
             if sum(map(files.size, manifest.files)) > MAX_BYTES:
                 raise BundleError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
             contents = {name: files.read(name, MAX_BYTES) for name in manifest.files}
@@ -83,12 +87,16 @@ class Bundle:
         for name in stale - set(staged):
             (path / name).unlink(missing_ok=True)
 
+    def save_shared(self, path: Path) -> None:
+        """Write a zip of the manifest alone, and those files that SHARED beside it lacks."""
+        for name, content in self.contents.items():
+            file = path.parent / SHARED / self.manifest.files[name]
+            if not file.exists() or file.read_bytes() != content:
+                write_atomically(file, content)
+        write_atomically(path, _zipped({MANIFEST: self._files[MANIFEST]}))
+
     def zipped(self) -> bytes:
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, content in self._files.items():
-                archive.writestr(zipfile.ZipInfo(name), content)
-        return buffer.getvalue()
+        return _zipped(self._files)
 
     @property
     def _files(self) -> dict[str, bytes]:
@@ -106,13 +114,17 @@ class Bundle:
         return f"{self.manifest.name}-{_digest(described.encode())[:8]}"
 
 
+def manifest_at(path: Path) -> Manifest:
+    with _opened(path) as files:
+        return _parsed(files.read(MANIFEST, MAX_MANIFEST_BYTES), path)
+
+
 def files_to_replace(path: Path) -> set[str]:
     """The files of the bundle at `path`, if any. Refuses a path that holds anything else."""
     if not path.exists() or (path.is_dir() and not any(path.glob("[!.]*"))):
         return set()
     try:
-        with _opened(path) as files:
-            return set(_parsed(files.read(MANIFEST, MAX_MANIFEST_BYTES), path).files)
+        return set(manifest_at(path).files)
     except BundleError as error:
         raise BundleError(
             f"{path} holds something other than a bundle of this teascout; choose a new path"
@@ -131,22 +143,37 @@ class _Files:
         if len(homes) > 1:
             raise BundleError(f"{path} holds {len(homes)} bundles; zip each on its own")
         self._members = {name.name: m for name, m in members.items() if name.parent in homes}
+        self._shared: dict[str, Path] = {}
+
+    def find_shared(self, manifest: Manifest) -> None:
+        if [*self._members] != [MANIFEST]:
+            return
+        if not (folder := self._path.parent / SHARED).is_dir():
+            raise BundleError(
+                f"{self._path} holds only a manifest, as a learnt model does in its data "
+                "directory; carry one with `teascout model save`"
+            )
+        present = {file.name: file for file in folder.iterdir()}
+        self._shared = {n: present[h] for n, h in manifest.files.items() if h in present}
 
     def size(self, name: str) -> int:
         if name in self._members:
             return self._members[name].file_size
-        if not (self._path / name).is_file():
+        if not self._file(name).is_file():
             fix = _GIVE_A_BUNDLE if name == MANIFEST else "copy the bundle again"
             raise BundleError(f"{self._path} has no {name}, so it is not a whole bundle; {fix}")
-        return (self._path / name).stat().st_size
+        return self._file(name).stat().st_size
 
     def read(self, name: str, limit: int) -> bytes:
         if (size := self.size(name)) > limit:
             raise BundleError(f"{self._path / name} is over the limit of {limit // 10**6} MB")
-        if self._archive is None:
-            return (self._path / name).read_bytes()
+        if self._archive is None or name in self._shared:
+            return self._file(name).read_bytes()
         with self._archive.open(self._members[name]) as file:
             return file.read(size)
+
+    def _file(self, name: str) -> Path:
+        return self._shared.get(name, self._path / name)
 
 
 @contextmanager
@@ -178,6 +205,14 @@ def _parsed(content: bytes, file: Path) -> Manifest:
         raise BundleError(f"{file}, line {error.lineno}: {cause}") from error
     except (ValueError, KeyError, TypeError) as error:
         raise BundleError(f"{file} is damaged; copy the bundle again") from error
+
+
+def _zipped(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return buffer.getvalue()
 
 
 def _is_zip(path: Path) -> bool:

@@ -26,10 +26,6 @@ class Memory(StoredArrays):
     def __getitem__(self, index: np.ndarray) -> "Memory":
         return Memory(self.labels[index], self.features[index], self.summaries[index])
 
-    def __add__(self, other: "Memory") -> "Memory":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Memory(*map(np.concatenate, pairs))
-
 
 def summaries_of(tokens: np.ndarray) -> np.ndarray:
     """No columns for anything but a trunk's (crops, 1 + patches, channels)."""

@@ -1,6 +1,7 @@
 """The model store: the models installed in a data directory, and which of them is used.
 
 `models/` holds a zip a bundle and `state.json`. Replacing that one file is the whole switch.
+Models that have learnt differ in a few small files, so they keep theirs in one shared folder.
 People keep files of their own there too, so the store touches only the names that it gave.
 """
 
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from teascout.bundle.files import STARTER, Bundle
+from teascout.bundle.files import SHARED, STARTER, TAUGHT, Bundle, manifest_at
 from teascout.core.data_dir import default_data_dir
 from teascout.core.errors import BundleError, TeascoutError
 from teascout.core.files import write_atomically
@@ -115,12 +116,16 @@ def activate(data_dir: Path, bundle: Bundle) -> None:
     """Store a bundle, switch to it, and delete the oldest copies. `install` proves it first."""
     with _locked(data_dir) as state:
         before = _copies(data_dir, state)
-        write_atomically(stored_path(data_dir, bundle.id), bundle.zipped())
+        if TAUGHT in bundle.contents:
+            bundle.save_shared(stored_path(data_dir, bundle.id))
+        else:
+            write_atomically(stored_path(data_dir, bundle.id), bundle.zipped())
         state.installed = [*(i for i in state.installed if i != bundle.id), bundle.id][-KEPT:]
         state.withdrawn = [note for note in state.withdrawn if note.id != bundle.id][-KEPT:]
         _write_state(data_dir, state)
-        half_written = (data_dir / "models").glob(_HALF_WRITTEN)
-        for path in [*before - _copies(data_dir, state), *half_written]:
+        folder, kept = data_dir / "models", _copies(data_dir, state)
+        half_written = [*folder.glob(_HALF_WRITTEN), *(folder / SHARED).glob(_HALF_WRITTEN)]
+        for path in [*before - kept, *half_written, *_unused(folder / SHARED, kept)]:
             path.unlink(missing_ok=True)
 
 
@@ -166,6 +171,14 @@ def _withdrawn_path(data_dir: Path, model_id: str) -> Path:
 def _copies(data_dir: Path, state: State) -> set[Path]:
     withdrawn = {_withdrawn_path(data_dir, note.id) for note in state.withdrawn}
     return withdrawn | {stored_path(data_dir, model_id) for model_id in state.installed}
+
+
+def _unused(shared: Path, copies: set[Path]) -> list[Path]:
+    used: set[str] = set()
+    for path in copies:
+        with suppress(BundleError):
+            used.update(manifest_at(path).files.values())
+    return [file for file in shared.glob("[0-9a-f]" * 64) if file.name not in used]
 
 
 def _stored_ids(data_dir: Path) -> list[str]:

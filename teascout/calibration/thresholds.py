@@ -5,6 +5,7 @@ Each limit answers to one rate that users care about, not to a score that mixes 
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,13 +13,14 @@ from teascout.bundle.files import Bundle
 from teascout.bundle.manifest import Manifest, Thresholds, cautious
 from teascout.bundle.prototypes import limit_above
 from teascout.core.boxes import ious, longest_sides, match
-from teascout.core.progress import logger
+from teascout.core.progress import logger, track
 from teascout.datasets.dataset import LabelledPhoto
-from teascout.evaluation.observe import Observation, observe, with_thresholds
+from teascout.evaluation.observe import Observation, observation, observe, with_thresholds
 from teascout.inference.decision import guess, shares_of
 from teascout.inference.evidence import Evidence
 from teascout.inference.heads import sigmoid
 from teascout.inference.legibility import measures
+from teascout.inference.pipeline import Pipeline
 from teascout.inference.scout import Scout
 from teascout.media.images import read_bgr
 
@@ -46,15 +48,16 @@ def fitted(bundle: Bundle, val: Sequence[LabelledPhoto], names: Sequence[str]) -
     """
     earlier, classes = bundle.manifest.thresholds, len(bundle.manifest.classes)
     few = sum(int((photo.classes < classes).sum()) for photo in val) < MIN_LEAVES
+    scout = Scout(bundle, precision="fp32", lanes=None)
     if few:
         logger.warning(f"keeping the earlier thresholds, since val has under {MIN_LEAVES} leaves")
-        seen = observe(Scout(bundle, precision="fp32", lanes=None), val, "judging")
+        seen = observe(scout, val, "judging")
     else:
         named = any(detector.head.names_classes for detector in bundle.manifest.detectors)
         usual = cautious(named, earlier.max_novelty)
         start = usual.model_dump() | _readable(val, classes, usual) | {"min_score": SCORES[0]}
-        bundle = _best_fusion(with_thresholds(bundle, **start), val)
-        seen = observe(Scout(bundle, precision="fp32", lanes=None), val, "fitting thresholds")
+        bundle = _best_fusion(scout.with_bundle(with_thresholds(bundle, **start)), val)
+        seen = observe(scout.with_bundle(bundle), val, "fitting thresholds")
         bundle = bundle.with_manifest(thresholds=limits_for(seen, bundle.manifest))
     return bundle.with_manifest(**false_alarms(seen, bundle.manifest, names))
 
@@ -125,21 +128,29 @@ def _readable(val: Sequence[LabelledPhoto], classes: int, most: Thresholds) -> d
     }
 
 
-def _best_fusion(bundle: Bundle, val: Sequence[LabelledPhoto]) -> Bundle:
+def _best_fusion(scout: Scout, val: Sequence[LabelledPhoto]) -> Bundle:
     """The weights under which the best-scored boxes are most often on a labelled leaf."""
+    bundle, trials = scout.bundle, []
     first, *others = (d.model_copy(update={"weight": 1.0}) for d in bundle.manifest.detectors)
-    scout, trials = Scout(bundle, precision="fp32", lanes=None), []
     for weight in FIRST_DETECTOR_WEIGHTS if others else (1.0,):
         weighted = (first.model_copy(update={"weight": weight}), *others)
         trial = bundle.with_manifest(detectors=weighted)
-        unread = scout.with_bundle(with_thresholds(trial, min_light=256))
-        seen = observe(unread, val, "fitting fusion weights")
+        located = scout.map(partial(_located, scout.with_bundle(trial).pipeline), val)
+        seen = list(track(located, "fitting fusion weights", len(val)))
         scores = np.concatenate([one.evidence.scores for one in seen])
         hits = np.concatenate([_true_classes(one) >= 0 for one in seen])[np.argsort(-scores)]
         labelled = sum(len(photo.classes) for photo in val)
         precision = (hits * hits.cumsum() / np.arange(1, len(hits) + 1)).sum() / labelled
         trials.append((precision + CLEAR_GAIN * (weight == 1), trial))
     return max(trials, key=lambda trial: trial[0])[1]
+
+
+def _located(pipeline: Pipeline, photo: LabelledPhoto) -> Observation:
+    """Its leaves, found and not read."""
+    image = read_bgr(photo.path)
+    found = pipeline.locate(image)
+    unread = pipeline.read(found, [], np.zeros(len(found.leaves)))
+    return observation(photo, (image.shape[1], image.shape[0]), unread)
 
 
 def _true_classes(one: Observation) -> np.ndarray:

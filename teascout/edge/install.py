@@ -74,8 +74,7 @@ def prove(bundle: Bundle) -> Choice:
         _check_forest(FlatForest.from_bytes(bundle.contents[FOREST]), cases.features.shape[1])
         scout = Scout(bundle)
         scout(cases.squares_bgr[0])
-        with scout.runner() as runner:
-            scout.pipeline.vote(runner, cases.crops_bgr)
+        scout.pipeline.vote(cases.crops_bgr)
     except (TeascoutError, OSError):
         raise
     except Exception as error:  # its files can be wrong in any way

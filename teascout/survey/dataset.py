@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,13 +12,13 @@ import numpy as np
 import yaml
 
 from teascout.core.class_names import MINOR, NOT_LEAF, UNJUDGED, label_key
-from teascout.core.errors import DatasetError, ImageError
+from teascout.core.errors import DatasetError
 from teascout.core.progress import track
 from teascout.core.results import Result
 from teascout.core.text import printable
 from teascout.log.database import open_log
 from teascout.log.schema import NOT_A_LEAF
-from teascout.media.images import encode_jpeg, read_bgr
+from teascout.media.images import encode_jpeg
 from teascout.survey.lessons import Lesson, windows, with_others
 from teascout.survey.reviewed import (
     SHARES,
@@ -36,7 +37,7 @@ Judge = Callable[[np.ndarray], Result]
 @dataclass
 class Written:
     names: list[str]
-    without_frame: int  # reviewed leaves
+    without_picture: int  # reviewed leaves
     photos: int = 0
     scenes: int = 0
     leaves: Counter[tuple[str, str]] = field(default_factory=Counter)  # by class and split
@@ -56,8 +57,8 @@ class Written:
     def _notes(self) -> Iterator[str]:
         if UNJUDGED in self.names:
             yield f"{UNJUDGED} boxes are leaves that nobody reviewed, or that an edge cuts."
-        if self.without_frame:
-            yield f"{self.without_frame:,} reviewed leaves are left out: their frame was not kept."
+        if self.without_picture:
+            yield f"{self.without_picture:,} reviewed leaves are left out: no picture was kept."
         for name in self.names:
             train, val, test = (self.leaves[name, split] for split in SHARES)
             too_few = train + val + test and (train < FEW_LEAVES or not val)
@@ -73,20 +74,21 @@ def write_dataset(data_dir: Path, folder: Path, judge: Judge | None) -> Written:
         raise DatasetError(f"{folder} is not empty, and may hold edited labels; name a new folder")
     with open_log(data_dir) as db:
         reviewed, latest = reviewed_frames(db, data_dir), latest_classes(db)
-    frames = list(filter(_has_picture, track(reviewed, "checking frames")))
+    pictured = [_pictured(frame) for frame in track(reviewed, "checking frames")]
+    frames = list(compress(reviewed, pictured))
     if not frames:
-        remedy = "no reviewed leaf's frame was kept" if reviewed else "no leaf has been reviewed"
+        remedy = "no reviewed leaf's picture was kept" if reviewed else "no leaf has been reviewed"
         raise DatasetError(f"in {data_dir}, {remedy}; review new leaves with `teascout serve`")
     scenes = scenes_of(frames)
     splits, names = splits_of(frames, scenes), _class_names(latest, frames)
-    lost = sum(len(f.corrected) for f in reviewed) - sum(len(f.corrected) for f in frames)
+    lost = sum(len(frame.corrected) for frame in reviewed) - sum(pictured)
     written = Written(names, lost, scenes=len(splits))
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=folder) as work:  # so that Ctrl-C leaves it empty
         root, listing = Path(work), [("image", "scene")]
         for frame, scene in track(zip(frames, scenes, strict=True), "writing", len(frames)):
-            for number, lesson in enumerate(windows(_lesson(frame, judge))):
-                name = f"{splits[scene]}/{frame.row['run']}-{frame.row['sequence']}-{number}"
+            for number, lesson in enumerate(_lessons(frame, judge)):
+                name = f"{splits[scene]}/{frame.id}-{number}"
                 names += sorted({*lesson.labels} - {*names})  # UNJUDGED, where it is first needed
                 classes = [names.index(label) for label in lesson.labels]
                 _write_photo(root, name, lesson, classes)
@@ -104,11 +106,9 @@ def write_dataset(data_dir: Path, folder: Path, judge: Judge | None) -> Written:
     return written
 
 
-def _has_picture(frame: Reviewed) -> bool:
-    try:
-        return bool(frame.corrected and frame.picture and read_bgr(frame.picture).size)
-    except ImageError:  # cut off by a power cut
-        return False
+def _pictured(frame: Reviewed) -> int:
+    """How many of its reviewed leaves have a picture."""
+    return sum(frame.crop_bgr(leaf) is not None for leaf in frame.corrected)
 
 
 def _class_names(latest: list[str], frames: list[Reviewed]) -> list[str]:
@@ -125,9 +125,18 @@ def _taught(corrected: str | None) -> str:
     return NOT_LEAF if corrected == NOT_A_LEAF else corrected or UNJUDGED
 
 
-def _lesson(frame: Reviewed, judge: Judge | None) -> Lesson:
-    assert frame.picture
-    image = read_bgr(frame.picture)
+def _lessons(frame: Reviewed, judge: Judge | None) -> Iterator[Lesson]:
+    """Where the whole frame was not kept, each reviewed leaf's crop is a photo of its own."""
+    if (image := frame.image_bgr()) is not None:
+        yield from windows(_whole(frame, image, judge))
+        return
+    for leaf in frame.corrected:
+        if (crop_bgr := frame.crop_bgr(leaf)) is not None:
+            box = np.array([[0, 0, *crop_bgr.shape[1::-1]]], float)
+            yield Lesson(crop_bgr, box, [_taught(leaf["corrected"])])
+
+
+def _whole(frame: Reviewed, image: np.ndarray, judge: Judge | None) -> Lesson:
     labels = [_taught(leaf["corrected"]) for leaf in frame.leaves]
     kept = [index for index, label in enumerate(labels) if judge or label != UNJUDGED]
     lesson = Lesson(image, frame.boxes_xyxy(image.shape[1::-1])[kept], [labels[i] for i in kept])

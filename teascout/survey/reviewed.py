@@ -3,19 +3,24 @@
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from teascout.core.errors import ImageError
 from teascout.core.geo import offsets_m
-from teascout.datasets.scenes import grouped
+from teascout.core.preprocess import crop
 from teascout.log.database import named_rows
 from teascout.log.labels import Labels
 from teascout.log.models import LoggedModel
 from teascout.log.pictures import frame_name, stored
 from teascout.log.schema import BOX, CORRECTED, Fields, holding
+from teascout.media.images import read_bgr
+from teascout.media.look_alikes import scenes
+from teascout.media.thumbnails import LOOK_BYTES, look_of
 from teascout.survey.stops import stops
 
 SHARES = {"train": 0.7, "val": 0.15, "test": 0.15}
@@ -27,8 +32,12 @@ _BURST_S = 10.0
 class Reviewed:
     row: Fields  # of `frames`
     model: LoggedModel
-    leaves: list[Fields]  # of `leaves`, with `corrected` and `corrected_s`
-    picture: Path | None
+    leaves: list[Fields]  # of `leaves`, with `corrected`, `corrected_s` and that `correction`'s id
+    data_dir: Path
+
+    @property
+    def id(self) -> str:
+        return f"{self.row['run']}-{self.row['sequence']}"
 
     @property
     def corrected(self) -> list[Fields]:
@@ -37,6 +46,18 @@ class Reviewed:
     @property
     def tracks(self) -> list[str]:
         return [leaf["track"] for leaf in self.leaves if leaf["track"]]
+
+    def image_bgr(self) -> np.ndarray | None:
+        return _decoded(stored(self.data_dir, frame_name(self.row["run"], self.row["sequence"])))
+
+    def crop_bgr(self, leaf: Fields) -> np.ndarray | None:
+        """From the whole frame, if only that is left."""
+        if (own := _decoded(stored(self.data_dir, leaf["crop"]))) is not None:
+            return own
+        if (image := self.image_bgr()) is None:
+            return None
+        numbers = [one["number"] for one in self.leaves]
+        return crop(image, self.boxes_xyxy(image.shape[1::-1])[numbers.index(leaf["number"])])
 
     def boxes_xyxy(self, size_wh: Sequence[int]) -> np.ndarray:
         """Of `leaves`, in a copy of the frame that has this size."""
@@ -53,16 +74,26 @@ def reviewed_frames(db: sqlite3.Connection, data_dir: Path) -> list[Reviewed]:
         " ORDER BY run, sequence",
     )
     query = (
-        f"SELECT *, {CORRECTED} AS corrected, {holding('time_s')} AS corrected_s"
-        " FROM leaves l WHERE frame_key = ?"
+        f"SELECT *, {CORRECTED} AS corrected, {holding('time_s')} AS corrected_s,"
+        f" {holding('id')} AS correction FROM leaves l WHERE frame_key = ?"
     )
     for frame in frames:
         leaves = named_rows(db, query, frame["key"])
         for leaf in leaves:
             leaf["corrected"] = leaf["corrected"] and labels.spelt(leaf["corrected"])
-        picture = stored(data_dir, frame_name(frame["run"], frame["sequence"]))
-        found.append(Reviewed(frame, labels.models[frame["model"]], leaves, picture))
+        found.append(Reviewed(frame, labels.models[frame["model"]], leaves, data_dir))
     return found
+
+
+def correction_ids(db: sqlite3.Connection) -> set[str]:
+    """Of every correction, whether or not it holds."""
+    return {one for (one,) in db.execute("SELECT id FROM corrections")}
+
+
+def latest_correction_ids(db: sqlite3.Connection) -> set[str]:
+    """Of each leaf's last correction, undone or not."""
+    query = "SELECT id, max(time_s) FROM corrections GROUP BY frame_key, number"
+    return {one for one, _ in db.execute(query)}
 
 
 def latest_classes(db: sqlite3.Connection) -> list[str]:
@@ -72,12 +103,13 @@ def latest_classes(db: sqlite3.Connection) -> list[str]:
 
 
 def scenes_of(frames: list[Reviewed]) -> list[int]:
-    """Frames share a scene if anything suggests that they show the same leaves."""
-    pictures = [frame.picture for frame in frames if frame.picture]
-    return grouped(pictures, [*_same_place(frames), *_same_moment(frames)]).tolist()
+    """Frames share a scene, numbered by its first, if anything suggests the same leaves."""
+    if not frames:
+        return []
+    return scenes([*map(_look, frames)], [*_same_place(frames), *_same_moment(frames)]).tolist()
 
 
-def splits_of(frames: list[Reviewed], scenes: list[int]) -> dict[int, str]:
+def splits_of(frames: list[Reviewed], numbers: list[int]) -> dict[int, str]:
     """Each scene's split: the one that most lacks the first label given in that scene.
 
     Scenes are dealt in the order of reviewing, so that later reviews move none of them, and a
@@ -85,7 +117,7 @@ def splits_of(frames: list[Reviewed], scenes: list[int]) -> dict[int, str]:
     """
     given = sorted(
         (leaf["corrected_s"], scene, leaf["corrected"])
-        for frame, scene in zip(frames, scenes, strict=True)
+        for frame, scene in zip(frames, numbers, strict=True)
         for leaf in frame.corrected
     )
     splits: dict[int, str] = {}
@@ -94,6 +126,20 @@ def splits_of(frames: list[Reviewed], scenes: list[int]) -> dict[int, str]:
         load = {split: (dealt[label, split] + 0.5) / share for split, share in SHARES.items()}
         dealt[label, splits.setdefault(scene, min(load, key=load.__getitem__))] += 1
     return splits
+
+
+def _decoded(picture: Path | None) -> np.ndarray | None:
+    with suppress(ImageError):  # cut off by a power cut
+        return read_bgr(picture) if picture else None
+    return None
+
+
+def _look(frame: Reviewed) -> bytes:
+    """A blank one resembles no other."""
+    if len(frame.row["look"] or b"") == LOOK_BYTES:
+        return frame.row["look"]
+    image = frame.image_bgr()
+    return bytes(LOOK_BYTES) if image is None else look_of(image)
 
 
 def _same_place(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:

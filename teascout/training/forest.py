@@ -33,15 +33,14 @@ def grow_forest(
     classes: int,
     recipe: ForestRecipe,
     rng: np.random.Generator,
-    shared: int = 0,
 ) -> GrownForest:
-    """Each CART tree sees all samples and a random subset of the features, and the first `shared`.
+    """Each CART tree sees all samples and a random subset of the features.
 
     Full-grown trees make no training error, so the weights are fitted on the unseen samples.
     """
-    count = features.shape[1] - shared
+    count = features.shape[1]
     sizes = rng.integers(MIN_FEATURES, max(MIN_FEATURES, count // 5) + 1, recipe.trees)
-    columns = [np.r_[:shared, shared + rng.choice(count, size, replace=False)] for size in sizes]
+    columns = [rng.choice(count, size, replace=False) for size in sizes]
     trees = [
         DecisionTreeClassifier(splitter=recipe.splits, random_state=rng.integers(2**31)).fit(
             features[:, own], labels

@@ -1,6 +1,5 @@
 """The half of a bundle that names a leaf: features, the forest, and its memory."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,11 +9,13 @@ from teascout.bundle.files import FOREST, PROTOTYPES, Bundle
 from teascout.bundle.memory import MEMORY, Memory, summaries_of
 from teascout.bundle.prototypes import Prototypes
 from teascout.core.results import DAMAGED, HEALTHY
+from teascout.inference.scout import Scout
+from teascout.learning.examples import describe
 from teascout.training.classifier import encoder_of, train_classifier
 from teascout.training.forest import grow_forest
 from teascout.training.lessons import Encoder, Lessons, lessons_of
 from teascout.training.pictures.examples import Example
-from teascout.training.relearning import FrozenReader
+from teascout.training.relearning import taught_further
 from teascout.training.run import NOVELTY, Plan, Run
 
 PROTOTYPES_A_CLASS = 48
@@ -33,24 +34,19 @@ def train_naming(
     """Files for the bundle. Trees grow on `train`, and are weighted on `val`."""
     recipe, labels = plan.recipe, len(plan.classes) + 1
     rng = np.random.default_rng([recipe.seed, 1])
-    frozen = FrozenReader(start, plan.classes) if start else None
-    draw = partial(drawn, plan, frozen or encoder_of(recipe, device), rng)
-    lessons, unseen = draw(train, simulated), draw(val, [])
-    files: dict[str, bytes] = {}
-    if frozen:
-        known, checked = frozen.with_remembered(lessons, unseen, rng)
-        widen, files = frozen.probed(known)
-    else:
-        network = train_classifier(lessons, unseen, labels, recipe, run.classifier_file, device)
-        known, checked = (_described(some, network.describe) for some in (lessons, unseen))
-        widen = lambda memory: memory.features  # noqa: E731
-    features = widen(known)
-    probes = features.shape[1] - known.features.shape[1]
+    encode = (
+        partial(describe, Scout(start, precision="fp32")) if start else encoder_of(recipe, device)
+    )
+    lessons, unseen = drawn(plan, encode, rng, train, simulated), drawn(plan, encode, rng, val, [])
+    if start:
+        return taught_further(start, plan, lessons, unseen)
+    network = train_classifier(lessons, unseen, labels, recipe, run.classifier_file, device)
+    known, checked = (_described(some, network.describe) for some in (lessons, unseen))
     forest = grow_forest(
-        features, known.labels, widen(checked), checked.labels, labels, recipe.forest, rng, probes
+        known.features, known.labels, checked.features, checked.labels, labels, recipe.forest, rng
     )
     prototypes = _prototypes(known, len(plan.classes), recipe.seed)
-    return files | {
+    return {
         NOVELTY: str(prototypes.limit(checked.looks[checked.labels < labels - 1])).encode(),
         FOREST: forest.flat().to_bytes(),
         PROTOTYPES: prototypes.to_bytes(),
@@ -69,8 +65,8 @@ def drawn(
     return lessons_of(examples, simulated, classes, plan.recipe.classifier, encode, rng)
 
 
-def _described(lessons: Lessons, describe: Callable[[np.ndarray], np.ndarray]) -> Memory:
-    return Memory(lessons.labels, describe(lessons.inputs), summaries_of(lessons.inputs))
+def _described(lessons: Lessons, pool: Encoder) -> Memory:
+    return Memory(lessons.labels, pool(lessons.inputs), summaries_of(lessons.inputs))
 
 
 def _prototypes(known: Memory, classes: int, seed: int) -> Prototypes:

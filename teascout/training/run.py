@@ -1,7 +1,6 @@
 """A training run's folder: its plan, its checkpoints, and the files that name a leaf."""
 
 import io
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,6 @@ from zipfile import ZipFile, ZipInfo
 
 from pydantic import BaseModel, ValidationError
 
-from teascout.bundle.files import Bundle
 from teascout.bundle.manifest import Thresholds
 from teascout.core.class_names import label_key
 from teascout.core.errors import TeascoutError
@@ -21,7 +19,6 @@ from teascout.training.presets import Recipe
 
 PLAN = "run.json"
 NOVELTY = "max_novelty"  # for the manifest: what the validation leaves stay under
-POOLING = "pooling.onnx"  # the features before any probes were added
 
 
 class Plan(BaseModel):
@@ -36,7 +33,6 @@ class Plan(BaseModel):
     boxes_digest: str | None  # of the boxed training photos and their labels; None without any
     data_digest: str  # of all the training and validation photos and their labels
     start: str | None = None  # the bundle that it started from
-    pooled_classes: tuple[str, ...] = ()  # those that the pooled features were trained on
     thresholds: Thresholds | None = None  # the start's
     credit: str = ""  # for the data's makers; the model card carries it
 
@@ -123,7 +119,3 @@ class Run:
             raise TeascoutError(f"{self.folder} is not a finished run; run `teascout train` first")
         with ZipFile(self.naming_file) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
-
-
-def pooled_classes(bundle: Bundle) -> tuple[str, ...]:
-    return tuple(json.loads(bundle.contents[PLAN]).get("pooled_classes", bundle.manifest.classes))

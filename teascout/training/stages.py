@@ -23,7 +23,7 @@ from teascout.training.pictures.examples import example_of, labels_of, simulated
 from teascout.training.pictures.mosaic import Mosaics
 from teascout.training.pictures.segmenter import Segmenter
 from teascout.training.presets import Recipe, fine_tuning
-from teascout.training.run import PLAN, Plan, Run, pooled_classes
+from teascout.training.run import PLAN, Plan, Run
 from teascout.training.subjects import around_its_leaf
 from teascout.training.warm_start import start_detectors
 
@@ -49,12 +49,15 @@ def train(
 ) -> None:
     """Train everything, carrying on from whatever checkpoints the run's folder holds."""
     device = checked_device(device)
+    given = {label_key(name) for dataset in datasets for name in dataset.names}
+    if strange := [name for name in renames or {} if label_key(name) not in given]:
+        raise DatasetError(f"--rename: the data has no class {strange[0]}")
     aliases = {**(start.manifest.aliases if start else {}), **(renames or {})}
     dataset = joined(datasets, start.manifest.classes if start else (), aliases)
     plan = plan_of(dataset, recipe, start).model_copy(update={"aliases": aliases, "credit": credit})
     if not (plan.boxes_digest or start):
         raise DatasetError(f"{dataset.root} has no boxes, so it needs --from a bundle's detectors")
-    _warn(datasets, plan, renames or {})
+    _warn(datasets, plan)
     run.begin(plan)
 
     labels = labels_of(dataset.names, plan.classes)
@@ -69,13 +72,12 @@ def train(
 
     torch.manual_seed(recipe.seed)
     detectors = plan.detectors(recipe.pretrained and not start)
+    shown = examples or [example_of(p, labels, None) for p in dataset.split("train")[:20]]
+    mosaics = Mosaics(shown, simulated, recipe.detector)
     if start:
-        shown = examples or [example_of(p, labels, None) for p in dataset.split("train")[:20]]
-        mosaics = Mosaics(shown, simulated, recipe.detector)
         pictures, _ = draw_pictures(mosaics, np.random.default_rng(0), START_PICTURES)
         start_detectors(detectors, start, torch.from_numpy(pictures))
     if examples:
-        mosaics = Mosaics(examples, simulated, recipe.detector)
         train_detectors(detectors, mosaics, val, recipe, run.detectors_file, device)
     else:
         save_as_trained(detectors, run.detectors_file)
@@ -87,10 +89,7 @@ def train(
     run.finish(train_naming(plan, examples, simulated, val, run, start, device))
 
 
-def _warn(datasets: Sequence[Dataset], plan: Plan, renames: Mapping[str, str]) -> None:
-    given = {label_key(name) for dataset in datasets for name in dataset.names}
-    if strange := [name for name in renames if label_key(name) not in given]:
-        raise DatasetError(f"--rename: the data has no class {strange[0]}")
+def _warn(datasets: Sequence[Dataset], plan: Plan) -> None:
     if crossing := [pair for dataset in datasets for pair in leaks(dataset)]:
         first, second = crossing[0]
         logger.warning(
@@ -128,7 +127,6 @@ def plan_of(dataset: Dataset, recipe: Recipe, start: Bundle | None) -> Plan:
         boxes_digest=_digest(boxed, dataset.names) if boxed else None,
         data_digest=_digest(photos + val, dataset.names),
         start=start.id if start else None,
-        pooled_classes=pooled_classes(start) if start else classes,
         thresholds=start.manifest.thresholds if start and start.manifest.damaged else None,
     )
 

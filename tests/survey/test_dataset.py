@@ -113,9 +113,21 @@ def test_nothing_is_overwritten_and_losses_are_told(tmp_path):
     frame_path(log, ids(log)[0]).unlink()
     cut = frame_path(log, ids(log)[1])
     cut.write_bytes(cut.read_bytes()[:999])
+    for record in list(leaf_records(log))[:2]:
+        (log / record["crop"]).unlink()
     assert "2 reviewed leaves are left out" in str(write_dataset(log, tmp_path / "data", None))
     with pytest.raises(DatasetError, match="not empty"):
         write_dataset(log, tmp_path / "data", None)
+
+
+def test_an_answer_whose_frame_was_not_kept_is_written_as_its_crop(tmp_path):
+    log = reviewed(tmp_path / "log", [shot(n, "healthy", "healthy") for n in range(3)], "blight")
+    frame_path(log, ids(log)[0]).unlink()
+    _, photos = exported(log, tmp_path / "data")
+    assert sorted(map(len, labels_in(tmp_path / "data"))) == [1, 1, 2, 2]
+    crops = [photo for photo in photos if len(photo.classes) == 1]
+    assert [photo.boxes_xyxy.tolist() for photo in crops] == [[[0, 0, 1, 1]]] * 2
+    assert len({photo.scene for photo in crops}) == 1
 
 
 def test_an_empty_folder_that_is_in_use_takes_it(tmp_path, monkeypatch):

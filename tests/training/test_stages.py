@@ -122,10 +122,7 @@ def test_fine_tuning_adds_a_class_and_keeps_those_that_the_photos_lack(tmp_path,
     scout, said, truth = Scout(bundle, "onnxruntime", "fp32"), [], []
     for photo in dataset.split("val"):
         crops = leaf_crops(read_bgr(photo.path), photo.boxes_px(480, 480), bundle.manifest.crop_px)
-        with scout.runner() as runner:
-            said += [
-                (*bundle.manifest.classes, "")[k] for k in scout.pipeline.vote(runner, crops)[1]
-            ]
+        said += [(*bundle.manifest.classes, "")[k] for k in scout.pipeline.vote(crops)[1]]
         truth += [dataset.names[k].replace("red_spider", "bronzing") for k in photo.classes]
     for name in set(truth):
         assert (np.array(said)[np.array(truth) == name] == name).mean() > 0.6, name

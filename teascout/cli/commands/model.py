@@ -11,7 +11,7 @@ DeviceDir = Annotated[
 ]
 
 command = typer.Typer(
-    help="Install, list and roll back a device's models.\n\n"
+    help="Install, list, save and roll back a device's models.\n\n"
     "Example: teascout model install /media/stick",
     no_args_is_help=True,
 )
@@ -28,7 +28,7 @@ def install(
     """
     from teascout.edge.install import install
 
-    bundle, choice = install(source, _or_default(data_dir))
+    bundle, choice = install(source, or_default(data_dir))
     print(f"{bundle.id} is active, on {choice}")
 
 
@@ -40,7 +40,7 @@ def list_(data_dir: options.ModelsDir = None) -> None:
     """
     from teascout.bundle.store import listing
 
-    rows = listing(_or_default(data_dir))
+    rows = listing(or_default(data_dir))
     width = max(len(model_id) for _, model_id, _ in rows)
     for standing, model_id, detail in rows:
         print(f"{standing:<11}  {model_id:<{width}}  {detail}")
@@ -54,11 +54,27 @@ def rollback(data_dir: options.ModelsDir = None) -> None:
     """
     from teascout.edge.install import withdraw
 
-    bundle, choice = withdraw(_or_default(data_dir))
+    bundle, choice = withdraw(or_default(data_dir))
     print(f"{bundle.id} is active, on {choice}")
 
 
-def _or_default(data_dir: Path | None) -> Path:
+@command.command()
+def save(
+    out: Annotated[Path, typer.Argument(help="A zip, a new folder, or an earlier bundle.")],
+    data_dir: options.ModelsDir = None,
+) -> None:
+    """Write the active model as a whole bundle, for `model install` on other devices.
+
+    Example: teascout model save /media/stick/estate.zip
+    """
+    from teascout.bundle.store import resolve_model
+
+    bundle = resolve_model(None, or_default(data_dir))
+    bundle.save(out)
+    print(f"{bundle.id} is saved as {out}")
+
+
+def or_default(data_dir: Path | None) -> Path:
     from teascout.core.data_dir import default_data_dir
 
     return data_dir or default_data_dir()
