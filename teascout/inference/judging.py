@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from teascout.bundle.manifest import Manifest
-from teascout.core.results import Result
+from teascout.core.results import Flaw, Result
 from teascout.inference.decision import decide
 from teascout.inference.evidence import Evidence
 from teascout.inference.ground import place, too_far
@@ -39,4 +39,6 @@ def unsearched(frame: Frame, manifest: Manifest) -> Result:
     """What can be said of a frame without its pixels."""
     size = frame.width, frame.height
     reason = too_far(frame.pose, *size, manifest.thresholds.min_leaf_px)
+    if frame.infrared:
+        reason = f"{Flaw.COLOURLESS}: a thermal or multispectral picture; use the colour camera's"
     return Result(frame.source, frame.number, *size, reason=reason, pose=frame.pose)

@@ -26,6 +26,7 @@ from teascout.inference.pipeline import Pipeline
 from teascout.inference.previews import showable
 from teascout.inference.selection import choose
 from teascout.media.frames import Frame
+from teascout.media.images import naming_lack_of_memory
 from teascout.media.inputs import Picture, frame_of, media_files, pictures_in
 from teascout.media.video import is_video
 
@@ -124,7 +125,8 @@ class Scout:
         if isinstance(picture, ImageError):
             return picture
         try:
-            return self.judge(picture, stated)
+            with naming_lack_of_memory(getattr(picture, "source", picture)):
+                return self.judge(picture, stated)
         except ImageError as error:
             return ImageError(str(error))  # without its traceback, which holds the file's bytes
 

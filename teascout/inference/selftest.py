@@ -81,11 +81,11 @@ def check(bundle: Bundle, runner: Runner, precision: Precision) -> None:
             )
 
 
-def warm_up(runner: Runner, manifest: Manifest) -> None:
+def warm_up(runner: Runner, manifest: Manifest, crops: int = 1) -> None:
     """Run each graph once, since a CPU backend compiles some only when they are needed."""
     for side_px in manifest.detector_sides:
         runner.detect(np.zeros((1, side_px, side_px, 3), np.uint8))
-    runner.describe(np.zeros((1, manifest.crop_px, manifest.crop_px, 3), np.uint8))
+    runner.describe(np.zeros((crops, manifest.crop_px, manifest.crop_px, 3), np.uint8))
 
 
 def with_cases(bundle: Bundle) -> Bundle:

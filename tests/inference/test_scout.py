@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from teascout import Scout, TeascoutError
 from teascout.core.boxes import ious
@@ -63,3 +64,9 @@ def test_a_blank_picture_is_not_assessed(scout, level):
 def test_a_wrong_array_is_refused(scout, array):
     with pytest.raises(TeascoutError, match="uint8 BGR"):
         scout(array)
+
+
+def test_a_thermal_picture_in_false_colours_is_not_assessed(scout, tmp_path):
+    photo = Image.fromarray(TeaRow().view(0).image_bgr[..., ::-1])
+    photo.save(tmp_path / "a.jpg", xmp=b' drone-dji:ImageSource="InfraredCamera"')
+    assert scout(tmp_path / "a.jpg").reason.startswith("colourless: a thermal")

@@ -88,7 +88,7 @@ def test_a_badly_calibrated_graph_steps_down_to_a_working_one(tiny, capsys):
 
 
 @pytest.fixture
-def gpu(monkeypatch):
+def gpu(monkeypatch, tmp_path):
     """A backend named tensorrt, whose engines are wrong in the precisions put in the list."""
     wrong = []
 
@@ -97,11 +97,14 @@ def gpu(monkeypatch):
 
         def __init__(self, graphs, lanes):
             super().__init__(graphs, lanes)
-            self._wrong = graphs.features.stem[-4:] in wrong
+            self.precision = graphs.features.stem[-4:]
+            self._wrong = self.precision in wrong
 
         def detect(self, square):
             return super().detect(square // 2 if self._wrong else square)
 
+    monkeypatch.setenv("TEASCOUT_CACHE", str(tmp_path))
+    monkeypatch.setattr(selection, "_seconds", lambda runner, _: runner.precision != "int8")
     kinds = {"tensorrt": Gpu, "onnxruntime": OnnxRuntimeBackend}
     monkeypatch.setattr(selection, "installed", kinds.__contains__)
     monkeypatch.setattr(selection, "backend_class", kinds.__getitem__)
@@ -116,6 +119,27 @@ def test_it_steps_down_through_int8_fp16_and_the_cpu(tiny, gpu):
     assert str(selection.choose(tiny, None, None, 1)) == "onnxruntime/int8 (stepped down)"
     with pytest.raises(BackendError, match="tensorrt/fp16: failed the self-test"):
         selection.choose(tiny, "tensorrt", "fp16", 1)
+
+
+def test_the_quicker_of_int8_and_fp16_is_timed_once_and_must_still_pass(tiny, gpu, monkeypatch):
+    timed = []
+
+    def seconds(runner, _):
+        timed.append(runner.precision)
+        return {"int8": 2, "fp16": 1}[runner.precision]
+
+    monkeypatch.setattr(selection, "_seconds", seconds)
+    for _ in range(2):
+        assert str(selection.choose(tiny, None, None, 1)) == "tensorrt/fp16"
+    assert timed == ["int8", "fp16"]
+    assert str(selection.choose(tiny, None, "int8", 1)) == "tensorrt/int8"
+    gpu.append("fp16")
+    assert str(selection.choose(tiny, None, None, 1)) == "tensorrt/int8 (stepped down)"
+
+
+def test_a_rival_that_fails_is_no_step_down(tiny, gpu):
+    gpu.append("fp16")
+    assert str(selection.choose(tiny, None, None, 1)) == "tensorrt/int8"
 
 
 def test_what_the_gate_refused_is_never_tried(tiny, gpu):
