@@ -32,7 +32,7 @@ def command(
     backend: options.BackendOption = None,
     precision: options.PrecisionOption = None,
 ) -> None:
-    """Serve the page for a phone: the live picture, the findings, and leaves to review.
+    """Serve the page for a phone: the camera, a walk, findings, review and the model.
 
     Example: teascout serve --data-dir field/ --port 8080
     """

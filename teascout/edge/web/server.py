@@ -1,10 +1,17 @@
 """Listening, and telling the user where."""
 
 import errno
+import getpass
 import logging
+import os
+import shlex
 import socket
+import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from teascout.bundle.store import check_owner
+from teascout.core.data_dir import LOG_FILE
 from teascout.core.errors import TeascoutError
 from teascout.core.progress import logger
 from teascout.edge.config import Config, Web
@@ -27,13 +34,14 @@ _FIXES = {
 
 def serve(config: Config, show_code: bool = True) -> None:
     """Until Ctrl-C."""
-    web = _checked(config)
+    web = config.web or Web.model_construct()
     with _listen(web) as listener:
         # Only now, so that a port in use is told at once, and trying again is cheap.
         from waitress.server import create_server
 
         from teascout.edge.web.app import create_app
 
+        _begin_log(config.data_dir)
         host, port = listener.getsockname()[:2]
         token = None if is_loopback(host) else read_token(config.data_dir)
         logging.getLogger("waitress.queue").disabled = True  # a page of pictures always queues
@@ -53,15 +61,18 @@ def serve(config: Config, show_code: bool = True) -> None:
             elif show_code:
                 logger.info(code_text(address, token))
             else:
-                logger.info(
-                    f"The page is at {address}; `teascout serve --code FILE.png` shows its token"
-                )
+                command = _code_command(config.data_dir, address)
+                logger.info(f"The page is at {address}. This shows its QR code:\n  {command}")
         server.run()
 
 
 def write_code(config: Config, path: Path) -> None:
     """Save and show the QR code that opens the page. Nothing is served."""
-    web = _checked(config)
+    web = config.web or Web.model_construct()
+    if not config.data_dir.is_dir():
+        raise TeascoutError(
+            f"{config.data_dir} is not a folder; give the --data-dir of a run, scan or merge"
+        )
     if is_loopback(web.host) or web.host in EVERYWHERE or not web.port:
         raise TeascoutError(
             "a code needs the address and port that the phone will use, such as --host 10.42.0.1"
@@ -71,12 +82,24 @@ def write_code(config: Config, path: Path) -> None:
     logger.info(f"{code_text(address, token)}\nWrote {path}")
 
 
-def _checked(config: Config) -> Web:
-    if not config.data_dir.is_dir():
-        raise TeascoutError(
-            f"{config.data_dir} is not a folder; give the --data-dir of a run, scan or merge"
-        )
-    return config.web or Web.model_construct()
+def _code_command(data_dir: Path, address: str) -> str:
+    """Whole, so that it works in any folder and on any PATH."""
+    data_dir, parts = data_dir.resolve(), urlsplit(address)
+    words = [sys.executable, "-m", "teascout", "serve", "--data-dir", data_dir]
+    words += ["--host", parts.hostname, "--port", parts.port, "--code", data_dir / "web-code.png"]
+    if "JOURNAL_STREAM" in os.environ:  # whoever reads the journal is not the service's user
+        words = ["sudo", "-u", getpass.getuser(), *words]
+    return shlex.join(map(str, words))
+
+
+def _begin_log(data_dir: Path) -> None:
+    """A walk can be the first thing that a machine logs."""
+    from teascout.log.writer import LogWriter
+
+    if not (data_dir / LOG_FILE).exists():
+        check_owner(data_dir)
+        with LogWriter(data_dir, guest=True):
+            logger.info(f"{data_dir} held no log, so a new one is begun there")
 
 
 def _listen(web: Web) -> socket.socket:

@@ -11,6 +11,7 @@ from flask import abort, current_app
 
 from teascout.core.settings import read_toml
 from teascout.edge.config import Config, Web
+from teascout.edge.web.jobs import Jobs
 from teascout.edge.web.live import Viewfinder
 from teascout.edge.web.upload import Examiner
 from teascout.log.identity import device_id
@@ -23,11 +24,12 @@ _QUEUE_S = 30.0
 class Site:
     def __init__(self, config: Config) -> None:
         web = config.web or Web.model_construct()
-        self.data_dir = config.data_dir.resolve()
+        self.config, self.data_dir = config, config.data_dir.resolve()
         self.outlines = read_sections(web.sections, web.name_field) if web.sections else {}
         self.estate = read_toml(web.estate, Estate) if web.estate else Estate()
         self.viewfinder = Viewfinder(self.data_dir)
         self.examiner = Examiner(config)
+        self.jobs = Jobs(self.data_dir)
         # A phone meets many devices at one address, and tells their notes apart by this.
         self.id = hashlib.sha256(repr((device_id(), self.data_dir)).encode()).hexdigest()[:12]
         self._workshop = threading.Lock()

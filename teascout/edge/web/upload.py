@@ -1,12 +1,12 @@
-"""Judging an uploaded photo, as `scan` would. Neither it nor its result is kept."""
+"""Judging an uploaded photo, as `scan` would."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from teascout.bundle.store import active_id, resolve_model
 from teascout.core.errors import ImageError
 from teascout.edge.config import Config
-from teascout.edge.web.pictures import data_url, for_phone
+from teascout.inference.judging import Judged
 from teascout.inference.scout import Scout
 from teascout.media.images import stored_shape
 
@@ -19,14 +19,14 @@ class Examiner:
         self._scout: Scout | None = None
         self._active_id: str | None = None
 
-    def examine(self, photo: Path, name: str) -> dict[str, Any]:
+    def examine(self, photo: Path, name: str) -> tuple[Scout, Judged]:
         try:
             stored_shape(photo)  # what its header gives away is refused before a model is loaded
-            judged = self._present_scout().judge(photo)
+            scout = self._present_scout()
+            judged = scout.judge(photo)
         except ImageError as error:
             raise ImageError(str(error).replace(str(photo), name)) from None
-        picture = data_url(for_phone(judged.frame.image_bgr))
-        return judged.result.record() | {"source": name, "picture": picture}
+        return scout, replace(judged, result=replace(judged.result, source=name))
 
     def _present_scout(self) -> Scout:
         config, active = self._config, active_id(self._config.data_dir)

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from teascout.bundle.store import activate
 from teascout.edge.web import upload
 from teascout.media.images import encode_jpeg
@@ -39,3 +41,30 @@ def test_an_upload_gives_what_scan_gives_by_the_active_model(
     strict = starter.manifest.thresholds.model_copy(update={"min_leaf_px": 5000})
     activate(data_dir, starter.with_manifest(name="new", thresholds=strict))
     assert {leaf["reason"] for leaf in send(photo.read_bytes()).json["leaves"]} == {"unreadable"}
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("GET", "status", None),
+        ("GET", "live?camera=a", None),
+        ("GET", "leaves/a-1-0", None),
+        ("GET", "leaves?since=0002-01-01", None),
+        ("GET", "leaves?limit=x&lable=y", None),
+        ("GET", "report.html?since=2100-01-01", None),
+        ("GET", "nothing", None),
+        ("DELETE", "status", None),
+        ("POST", "time", "{"),
+        ("POST", "time", "[]"),
+        ("POST", "time", '{"time_s": 5}'),
+        ("POST", "time", "x" * 20_000),
+        ("POST", "walk?section=%E2%80%8B", ""),
+        ("POST", "models/rollback", "{}"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_refusal_is_in_words_for_a_phone(client, data_dir, method, path, body):
+    words = client.open(f"/api/{path}", method=method, data=body).json["error"]
+    assert not re.search(r"`|--|teascout [a-z]+|daemon|Input|Value|URL|valid|_s:", words)
+    assert str(data_dir) not in words
+    assert len(words.split()) >= 4

@@ -13,11 +13,14 @@ import pytest
 from teascout.edge import link
 from teascout.edge.web import api, live
 from teascout.inference.quality import flaw
+from teascout.log.clock import Clock
 from teascout.simulation.row import TeaRow
 from teascout.survey.reading import leaf_records
 from tests.edge.web.units import CAMERA, eventually, running
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the link is Linux's")
+
+DEFAULTS = Clock.__init__.__defaults__[1:]  # all but whether the system has network time
 
 
 @pytest.fixture
@@ -99,7 +102,6 @@ def test_viewers_share_one_fetch_and_boxes_are_cut_to_the_picture(client, monkey
 
 
 def test_a_phone_sets_the_time_and_dates_what_was_logged_before(client, data_dir, scout):
-    assert client.post("/api/time", json={"time_s": time.time()}).status_code == 503
     with running(scout, data_dir) as daemon:
         eventually(lambda: daemon.feeds[0].labels)
         assert not client.get("/api/status").json["clock_trusted"]
@@ -109,6 +111,15 @@ def test_a_phone_sets_the_time_and_dates_what_was_logged_before(client, data_dir
             assert status["clock_trusted"]
             assert status["now_s"] == pytest.approx(time.time() + ahead_s, abs=300)
     assert all(record["clock_trusted"] for record in leaf_records(data_dir))
+
+
+def test_a_phone_sets_the_time_where_no_daemon_runs(client, monkeypatch):
+    for synchronised, ahead_s, status in ((False, 9e5, 200), (False, 5e5, 200), (True, 7e5, 409)):
+        monkeypatch.setattr(Clock.__init__, "__defaults__", (lambda s=synchronised: s, *DEFAULTS))
+        reply = client.post("/api/time", json={"time_s": time.time() + ahead_s})
+        assert reply.status_code == status
+        now_s = time.time() + ahead_s * (status == 200)
+        assert client.get("/api/time").json["now_s"] == pytest.approx(now_s, abs=300)
 
 
 def test_a_phone_does_not_override_a_better_clock(client, data_dir, scout, monkeypatch):

@@ -2,12 +2,14 @@
 
 import http.client
 import re
+import shlex
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from urllib.request import urlopen
 
 import cv2
 import pytest
@@ -97,15 +99,27 @@ def test_a_users_mistakes_are_named(data_dir, cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = cli("serve", "--data-dir", data_dir, "--port", taken.getsockname()[1], status=1)
     assert "choose another port" in done.stderr
-    assert "is not a folder" in cli("serve", "--data-dir", data_dir / "typo", status=1).stderr
+    typo = ("--data-dir", data_dir / "typo", "--host", "10.42.0.1", "--code", data_dir / "a.png")
+    assert "is not a folder" in cli("serve", *typo, status=1).stderr
     assert not (data_dir / "typo").exists()
 
 
-def test_the_daemons_page_keeps_its_token_from_the_journal_and_ends_with_it(tmp_path):
+def test_a_new_data_directory_opens_on_the_walk_and_no_screen_is_an_error(tmp_path):
+    with started("serve", "--data-dir", tmp_path / "new", "--port", 0) as (_, port, _):
+        assert b"Take a photo" in urlopen(f"http://127.0.0.1:{port}/").read()
+        for path in ("choices", "leaves", "queue", "models", "time"):
+            assert status_of(port, f"/api/{path}") == 200
+
+
+def test_the_daemons_page_keeps_its_token_from_the_journal_and_ends_with_it(tmp_path, monkeypatch):
+    monkeypatch.delenv("JOURNAL_STREAM", raising=False)
     (tmp_path / "unit.toml").write_text('data_dir = "log"\n[web]\nhost = "0.0.0.0"\nport = 0')
     with started("run", "--config", tmp_path / "unit.toml", "--source", STILL) as found:
         program, port, token = found
         assert (token, status_of(port, "/")) == (None, 401)
+        hint = shlex.split(next(line for line in program.stderr if "--code" in line))
+        shown = subprocess.run(hint, capture_output=True, encoding="utf-8", cwd=tmp_path.parent)
+        assert f":{port}/?token={(tmp_path / 'log/web-token').read_text()}" in shown.stderr
         program.kill()
         eventually(lambda: not listens(port))
 

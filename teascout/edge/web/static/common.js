@@ -1,6 +1,7 @@
 // What the pages share. Text from the log enters a page only as text nodes, through `element`.
 
 const PATIENCE_S = 8;
+const MAX_BYTES = Number(document.body.dataset.maxBytes);
 const NO_ANSWER = "The device does not answer. Is this phone still on its Wi-Fi?";
 
 /** An error in words for a person. `status` is the reply's, or 0 if none came. */
@@ -64,6 +65,9 @@ function exchange(url, { method, body, patienceS, onProgress }) {
 export async function request(path, query, options = {}) {
   const { method = "GET", tries = method === "GET" ? 3 : 1 } = options;
   const how = { patienceS: PATIENCE_S, ...options, method };
+  if (options.body?.size > MAX_BYTES) {
+    throw new Refusal(`${options.body.name} is over the limit of ${MAX_BYTES / 1e6} MB.`, 413);
+  }
   for (let tried = 1; ; tried++) {
     const reply = await exchange(address(path, query), how);
     if (reply?.ok) return reply;
@@ -110,6 +114,28 @@ export function onTap(button, work) {
     button.disabled = false;
   });
 }
+
+/** Calls `work` with the files that are picked. The same ones can then be picked again. */
+export function chosenFiles(input, work) {
+  input.addEventListener("change", () => {
+    const files = [...input.files];
+    input.value = "";
+    if (files.length) work(files);
+  });
+}
+
+/** Whether the user answers yes. */
+export function agreed(question) {
+  const dialog = byId("asking");
+  byId("question").textContent = question;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((done) => (dialog.onclose = () => done(dialog.returnValue === "yes")));
+}
+
+/** A row of a `.checks` list. The verdict is good, fair, bad or plain. */
+export const check = (verdict, title, detail = "") =>
+  element("li", { className: verdict }, element("b", { className: "sentence" }, title), detail);
 
 export const pause = (seconds) => new Promise((done) => setTimeout(done, seconds * 1000));
 
