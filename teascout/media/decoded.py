@@ -70,6 +70,11 @@ class Decoded:
             plane = cv2.convertScaleAbs(plane, alpha=2.0 ** (8 - bits))
         return self._as_shown(plane)
 
+    @property
+    def digest(self) -> int:
+        rows = np.frombuffer(self._frame.planes[0], np.uint8).reshape(self._frame.height, -1)
+        return hash(rows[::8, : self._frame.width].tobytes())
+
     def _as_shown(self, stored: np.ndarray) -> np.ndarray:
         if self._frame.interlaced_frame:  # its two fields are of two moments, which would comb
             stored = stored[::2]

@@ -21,6 +21,9 @@ class LazyPixels(Protocol):
     @property
     def grey(self) -> np.ndarray: ...
 
+    @property
+    def digest(self) -> int: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
@@ -45,6 +48,13 @@ class Frame:
         if isinstance(self.pixels, np.ndarray):
             return cv2.cvtColor(self.pixels, cv2.COLOR_BGR2GRAY)
         return self.pixels.grey
+
+    @property
+    def digest(self) -> int:
+        """Equal, within one process, for a picture that is repeated exactly."""
+        if isinstance(self.pixels, np.ndarray):
+            return hash(self.pixels[::8].tobytes())
+        return self.pixels.digest
 
     @property
     def width(self) -> int:

@@ -1,7 +1,7 @@
 """Folders, videos, photos and pictures in memory, as frames to judge."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -66,7 +66,11 @@ def pictures_in(file: Path) -> Iterator[Path | Frame | ImageError]:
         yield error
 
 
-def media_files(paths: Iterable[Path], marked: Path | None = None) -> list[Path]:
+def media_files(
+    paths: Iterable[Path],
+    marked: Path | None = None,
+    on_left_out: Callable[[dict[Path, str]], object] = lambda _: None,
+) -> list[Path]:
     """Named files as they are, and the photos and videos in named folders; each once.
 
     A folder's list leaves out teascout's own output below it: logs' pictures, and `marked`.
@@ -77,6 +81,7 @@ def media_files(paths: Iterable[Path], marked: Path | None = None) -> list[Path]
         inside = [path]
         if path.is_dir():
             inside, left_out = find_media(path, marked)
+            on_left_out(left_out)
             for line in in_words(left_out):
                 logger.warning(f"left out {line}")
         if not inside:

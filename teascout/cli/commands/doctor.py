@@ -19,10 +19,19 @@ def command(
 
     Example: teascout doctor --source csi:0
     """
+    import os
+    import sys
+    from contextlib import redirect_stdout
+
     from teascout.cli.diagnostics import print_findings
     from teascout.edge.config import load_config
     from teascout.edge.doctor.examine import examine
 
     findings = examine(load_config(config).overridden(source, data_dir=data_dir, model=model))
-    if any(finding.state == "failed" for finding in print_findings(findings, output_format)):
+    # NVIDIA's plugins print to descriptor 1, even as the process ends, so that becomes stderr.
+    with os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors) as out:
+        os.dup2(2, 1)
+        with redirect_stdout(out):
+            states = {finding.state for finding in print_findings(findings, output_format)}
+    if "failed" in states:
         raise typer.Exit(1)

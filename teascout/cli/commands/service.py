@@ -23,3 +23,12 @@ def install(
         print("teascout is starting. Follow it with: journalctl -fu teascout")
     else:
         print("teascout is installed, and starts at the next boot.")
+
+
+@command.command(
+    help="Suspend the device, as a suspend_command.\n\nExample: sudo teascout service suspend 60"
+)
+def suspend(seconds: Annotated[int, typer.Argument(help="When to wake: 20 s to 2 days.")]) -> None:
+    from teascout.edge.systemd.suspend import suspend
+
+    suspend(seconds)

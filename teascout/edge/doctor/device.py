@@ -11,6 +11,12 @@ from teascout.edge.doctor.findings import Finding
 
 CAMERA_WAIT_S = 15.0
 
+_CAMERA_FIX = (
+    "check its cable and address, that this user is in the video group, and that "
+    "no other program holds it (sudo systemctl stop teascout)"
+)
+_CSI_FIX = "; on a new kit, enable it with sudo /opt/nvidia/jetson-io/jetson-io.py"
+
 
 def check_model(config: Config) -> Finding:
     from teascout.bundle.store import resolve_model
@@ -36,14 +42,10 @@ def check_camera(spec: str) -> Finding:
         while (frame := source.read(0.1)) is None:
             health = source.health()
             if health.state not in ("connecting", "ok") or time.monotonic() > deadline_s:
-                return Finding(
-                    "failed",
-                    f"{source.name}: {health.detail or 'no picture arrived'}",
-                    "check its cable and address, that this user is in the video group, and that "
-                    "no other program holds it (sudo systemctl stop teascout)",
-                )
-    height, width = frame.image_bgr.shape[:2]
-    found = f"{source.name} gives {width} x {height}"
+                found = f"{source.name}: {health.detail or 'no picture arrived'}"
+                is_csi = source.name.startswith("csi:")
+                return Finding("failed", found, _CAMERA_FIX + _CSI_FIX * is_csi)
+    found = f"{source.name} gives {frame.width} x {frame.height}"
     if fault := Flaw.of(flaw(frame.image_bgr)):
         return Finding(
             "warning", f"{found}, but the picture cannot be judged: {fault}", fault.advice

@@ -118,6 +118,9 @@ def _onnxruntime() -> Finding:
         from teascout.inference.backends.onnxruntime import onnxruntime
     except ImportError as error:
         return Finding("failed", str(error), ONNXRUNTIME_FIX)
+    except BackendError as error:  # the check of the model fails if nothing else can run it
+        found, _, fix = str(error).partition("; ")
+        return Finding("warning", found, fix)
     return Finding("ok", onnxruntime.__version__)
 
 
@@ -130,7 +133,12 @@ def _gstreamer(jetson: bool) -> Finding:
         if jetson:
             return Finding("warning", "not usable from this Python", str(error))
         return Finding("skipped", "not installed; only csi: and gst: sources need it")
-    if jetson and not gst.ElementFactory.find("nvarguscamerasrc"):
-        found = f"{gst.version_string()}, without the nvarguscamerasrc that csi: needs"
-        return Finding("warning", found, "sudo apt install nvidia-l4t-gstreamer")
+    needed = "nvarguscamerasrc", "nvvidconv", "nvv4l2decoder", "rtspsrc", "h265parse"
+    if jetson and (lacking := [name for name in needed if not gst.ElementFactory.find(name)]):
+        return Finding(
+            "warning",
+            f"{gst.version_string()} lacks {', '.join(lacking)}, for csi: or to decode rtsp:",
+            "sudo apt install nvidia-l4t-gstreamer gstreamer1.0-plugins-good "
+            "gstreamer1.0-plugins-bad",
+        )
     return Finding("ok", gst.version_string())

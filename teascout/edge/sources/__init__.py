@@ -7,7 +7,7 @@ from pathlib import Path
 
 from teascout.edge.sources.base import FileSource, SourceError
 from teascout.edge.sources.live import Driver, LiveSource, Patience
-from teascout.edge.sources.passwords import without_passwords
+from teascout.edge.sources.passwords import public_name
 
 _FORMS = "a folder, a video, watch:DIR, sim:, usb:0, csi:0, picamera:0, rtsp://... or gst:PIPELINE"
 _ATTACHED = re.compile(r"(\d{0,3}|/[^,]+?)\s*(?:,\s*([1-9]\d{1,3})\s*[xX]\s*([1-9]\d{1,3}))?")
@@ -28,14 +28,13 @@ def open_source(
         simulated = SimulatedCamera(SimOptions.parse(rest))
         return LiveSource(f"sim:{rest}", simulated, patience, wake, may_repeat=True)
     if kind in ("rtsp", "rtsps"):
+        from teascout.edge.sources.jetson import accelerated
         from teascout.edge.sources.rtsp import RtspCamera
 
         network = RtspCamera(spec)
-        return LiveSource(network.name, network, patience, wake)
+        return LiveSource(network.name, accelerated(network.url, network), patience, wake)
     if kind == "gst":
-        from teascout.edge.sources.gstreamer import GstCamera
-
-        return LiveSource(f"gst:{without_passwords(rest)}", GstCamera(rest), patience, wake)
+        return LiveSource(f"gst:{public_name(rest)}", _pipeline(rest), patience, wake)
     if kind in ("usb", "csi", "picamera"):
         return LiveSource(f"{kind}:{rest}", _attached(kind, rest), patience, wake, _SETTLE_S)
     if kind == "watch" and rest:
@@ -47,7 +46,7 @@ def open_source(
 
 def _attached(kind: str, text: str) -> Driver:
     from teascout.edge.sources.attached import PiCamera, UsbCamera
-    from teascout.edge.sources.gstreamer import GstCamera, csi_pipeline
+    from teascout.edge.sources.jetson import csi_pipeline
 
     match = _ATTACHED.fullmatch(text)
     if not match or (text.startswith("/") and kind != "usb"):
@@ -57,8 +56,16 @@ def _attached(kind: str, text: str) -> Driver:
     if kind == "usb":
         return UsbCamera(Path(f"/dev/video{which}" if which.isdigit() else which), size)
     if kind == "csi":
-        return GstCamera(csi_pipeline(int(which), size))
+        return _pipeline(csi_pipeline(int(which), size))
     return PiCamera(int(which), size)
+
+
+def _pipeline(description: str) -> Driver:
+    from teascout.edge.sources.gstreamer import GstCamera
+    from teascout.edge.sources.jetson import ArgusCamera
+
+    camera = GstCamera(description)
+    return ArgusCamera(camera) if "nvarguscamerasrc" in description else camera
 
 
 def _recorded(spec: str) -> FileSource:
@@ -66,8 +73,9 @@ def _recorded(spec: str) -> FileSource:
 
     if spec and os.path.exists(path := _path(spec)):  # noqa: PTH110
         return Folder(path)
-    # A misspelt address still holds a password.
-    shown = re.sub(r"(?s)[:=].*", ":...", spec) if set(spec) & set("@=?") else spec
+    # A misspelt address still holds a password, or a token in its path.
+    is_address = re.search(r"[@=?]|\w\w:/|:\d+/|^[\w-]+(\.[\w-]+)+/", spec)
+    shown = re.sub(r"(?s)([:=/]).*", r"\1...", spec) if is_address else spec
     raise SourceError(f"no such source as '{shown}'; give {_FORMS}")
 
 

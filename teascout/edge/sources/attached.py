@@ -1,15 +1,40 @@
 """Cameras on a USB port or a Raspberry Pi's ribbon cable."""
 
+import io
 import os
 from collections.abc import Generator
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
+import numpy as np
+from PIL import Image
 
 from teascout.edge.sources.base import SourceError
 from teascout.edge.sources.live import CameraFault, captured
 from teascout.media.frames import Frame
+
+_CONTINUOUS = 2  # libcamera's AfModeContinuous
+
+
+class _Jpeg:
+    """A USB camera's `LazyPixels`."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = np.frombuffer(content, np.uint8)
+        self.size = Image.open(io.BytesIO(content), formats=["JPEG"]).size
+        self.digest = hash(content[len(content) // 2 :])  # a header may hold a clock
+
+    @cached_property
+    def bgr(self) -> np.ndarray:
+        """Black, and so not assessed, if it was damaged on the wire."""
+        pixels = cv2.imdecode(self._content, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+        return np.zeros((*self.size[::-1], 3), np.uint8) if pixels is None else pixels
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        return cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY)
 
 
 class UsbCamera:
@@ -30,8 +55,17 @@ class UsbCamera:
             capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter_fourcc(*"MJPG"))
             capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._size[0])
             capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._size[1])
-            while (image_bgr := capture.read()[1]) is not None:
-                yield captured(image_bgr)
+            capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)  # most frames are dropped unread
+            while (data := capture.read()[1]) is not None:
+                if data.shape[2:] == (3,):
+                    yield captured(data)
+                    continue
+                try:
+                    picture = _Jpeg(data.tobytes())
+                except OSError:  # this camera has no JPEG, or none that Pillow reads
+                    capture.set(cv2.CAP_PROP_CONVERT_RGB, 1)
+                    continue
+                yield captured(picture)
         finally:
             capture.release()
         if self._device.exists():
@@ -60,6 +94,8 @@ class PiCamera:
             # libcamera names formats by the order of bits in a word: its RGB888 is B, G, R.
             stream = {"format": "RGB888", "size": self._size}
             camera.configure(camera.create_video_configuration(main=stream))
+            if "AfMode" in camera.camera_controls:  # it is off unless asked for
+                camera.set_controls({"AfMode": _CONTINUOUS})
             camera.start()
             while True:
                 job = camera.capture_array("main", wait=False)

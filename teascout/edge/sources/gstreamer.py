@@ -1,4 +1,4 @@
-"""GStreamer pipelines, a Jetson's CSI cameras among them.
+"""GStreamer pipelines.
 
 They run through GStreamer's own bindings: OpenCV's reader is missing from its wheels, hides the
 cause of a failure, and prints the pipeline with its passwords.
@@ -9,25 +9,23 @@ import time
 from collections.abc import Generator
 from typing import Any
 
-import cv2
+import av
 import numpy as np
 
 from teascout.edge.sources.base import SourceError
 from teascout.edge.sources.live import CameraFault, captured
 from teascout.edge.sources.passwords import without_passwords
+from teascout.media.decoded import Converter, Decoded
 from teascout.media.frames import Frame
 
-_SINK = "videoconvert ! video/x-raw,format=BGRx ! appsink name=teascout max-buffers=1 drop=true"
+# Cameras and decoders mostly give one of these, and then videoconvert has nothing to do.
+_FORMATS = "video/x-raw,format=NV12,width=[2,32768,2],height=[2,32768,2];video/x-raw,format=BGRx"
+_SINK = f'videoconvert ! appsink name=teascout max-buffers=1 drop=true caps="{_FORMATS}"'
 _OWN_SINK = re.compile(r"!\s*appsink\b[^!]*$")  # as pipelines written for OpenCV end
 _POLL_NS = 100_000_000
-
-
-def csi_pipeline(sensor: int, size: tuple[int, int]) -> str:
-    # The size is set after the scaler, since a sensor offers only a few.
-    return (
-        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),format=NV12 ! nvvidconv"
-        f" ! video/x-raw,format=BGRx,width={size[0]},height={size[1]}"
-    )
+# GStreamer's colour matrices and full range, and FFmpeg's numbers for them.
+_MATRICES = {"bt709": 1, "bt2020": 9, "bt2020-10": 9, "3": 1, "6": 9}
+_BT601, _LIMITED, _FULL = 5, 1, 2
 
 
 def load_gstreamer() -> Any:
@@ -56,13 +54,13 @@ class GstCamera:
         sink, bus = pipeline.get_by_name("teascout"), pipeline.get_bus()
         try:
             pipeline.set_state(gst.State.PLAYING)
-            heard_s = time.monotonic()
+            heard_s, converter = time.monotonic(), Converter()
             while time.monotonic() - heard_s < timeout_s:
                 sample = sink.emit("try-pull-sample", _POLL_NS)
                 # This also discards the other messages, which would pile up.
                 message = bus.pop_filtered(gst.MessageType.ERROR | gst.MessageType.EOS)
                 if sample:
-                    yield captured(_to_bgr(sample))
+                    yield captured(Decoded(_frame_of(sample), converter))
                     heard_s = time.monotonic()
                 if message and message.type == gst.MessageType.EOS:
                     return
@@ -85,8 +83,20 @@ class GstCamera:
             raise SourceError(f"GStreamer cannot build the pipeline: {cause}") from None
 
 
-def _to_bgr(sample: Any) -> np.ndarray:
-    shape, buffer = sample.get_caps().get_structure(0), sample.get_buffer()
-    width, height = shape.get_value("width"), shape.get_value("height")
-    pixels = np.frombuffer(buffer.extract_dup(0, height * width * 4), np.uint8)
-    return cv2.cvtColor(pixels.reshape(height, width, 4), cv2.COLOR_BGRA2BGR)
+def _frame_of(sample: Any) -> av.VideoFrame:
+    """A copy, since the pipeline stops if its few buffers are kept."""
+    caps, buffer = sample.get_caps().get_structure(0), sample.get_buffer()
+    width, height = caps.get_value("width"), caps.get_value("height")
+    data = np.frombuffer(buffer.extract_dup(0, buffer.get_size()), np.uint8)
+    if caps.get_value("format") == "BGRx":
+        pixels = data[: height * width * 4].reshape(height, width, 4)
+        return av.VideoFrame.from_numpy_buffer(pixels, "bgra")
+    rows, stride = height * 3 // 2, width + -width % 4
+    planes = data[: rows * stride].reshape(rows, stride)[:, :width]
+    frame = av.VideoFrame.from_numpy_buffer(planes, "nv12")
+    # It is a name, or else range:matrix:transfer:primaries. Unstated, it goes by the size.
+    named = caps.get_string("colorimetry") or ("bt709" if height > 576 else "bt601")
+    levels, matrix = named.split(":")[:2] if ":" in named else ("", named)
+    frame.colorspace = _MATRICES.get(matrix, _BT601)
+    frame.color_range = _FULL if levels == "1" else _LIMITED
+    return frame

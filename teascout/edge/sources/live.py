@@ -12,7 +12,7 @@ import numpy as np
 
 from teascout.edge.sources.base import Health, Source, SourceEvent
 from teascout.edge.sources.passwords import without_passwords
-from teascout.media.frames import Frame
+from teascout.media.frames import Frame, LazyPixels
 
 Trouble = Literal["lost", "stalled", "frozen", "stuck"]
 
@@ -30,9 +30,9 @@ class Patience:
     last_retry_s: float = 10.0
 
 
-def captured(image_bgr: np.ndarray, age_s: float = 0.0) -> Frame:
+def captured(pixels: np.ndarray | LazyPixels, age_s: float = 0.0) -> Frame:
     """What a driver yields. `age_s` has passed since the capture, as far as the camera says."""
-    return Frame(image_bgr, monotonic_s=time.monotonic() - age_s)
+    return Frame(pixels, monotonic_s=time.monotonic() - age_s)
 
 
 # Connects, yields pictures, and lets go when closed. It gives up after so many silent seconds.
@@ -65,7 +65,7 @@ class LiveSource(Source):
         self._thread: threading.Thread | None = None
         self._opening: object | None = None  # new for each open(), None while closed
         self._newest: Frame | None = None
-        self._shape: tuple[int, ...] | None = None
+        self._size: tuple[int, int] | None = None
         self._trouble: Trouble | None = None
         self._heard_s = 0.0
         # Kept across connections, so that a frozen picture is not new each time.
@@ -91,6 +91,8 @@ class LiveSource(Source):
 
     def close(self) -> None:
         with self._changed:
+            if not self._opening:  # a driver that hangs is waited for only once
+                return
             self._opening = self._newest = None
             self._update(state=self._trouble or "closed")  # a fault shows between bursts too
             self._changed.notify_all()
@@ -148,33 +150,32 @@ class LiveSource(Source):
                     raise CameraFault("stalled", f"pictures arrive {age_s:.0f} s late")
                 if now_s - first_s < self._settle_s:
                     continue
-                if self._may_repeat or self._is_new(frame.image_bgr):
+                if self._may_repeat or self._is_new(frame):
                     self._offer(opening, frame)
                     changed_s = now_s
                 elif now_s - changed_s > self._patience.frozen_s:
                     raise CameraFault("frozen", "the camera repeats an old picture")
         raise CameraFault("lost", "the stream ended")
 
-    def _is_new(self, image_bgr: np.ndarray) -> bool:
+    def _is_new(self, frame: Frame) -> bool:
         """Sensor noise makes each real picture unique, unless it is blank, as at night."""
-        digest = hash(image_bgr[::8].tobytes())
-        if digest in self._seen:
-            return bool(np.ptp(image_bgr[::8, ::8], axis=(0, 1)).max() < _BLANK_RANGE)
+        if (digest := frame.digest) in self._seen:
+            return bool(np.ptp(frame.grey[::8, ::8]) < _BLANK_RANGE)
         self._seen.append(digest)
         return True
 
     def _offer(self, opening: object, frame: Frame) -> None:
-        shape = frame.image_bgr.shape
+        size = frame.width, frame.height
         with self._changed:
             if self._opening is not opening:
                 return
             if self._trouble:
                 self._events.append(SourceEvent("recovered", f"it had been {self._trouble}"))
-            if self._shape not in (None, shape):
-                self._events.append(SourceEvent("resized", "now {1} x {0}".format(*shape)))
+            if self._size not in (None, size):
+                self._events.append(SourceEvent("resized", "now {} x {}".format(*size)))
             number, unread = self._health.frames, self._newest
             self._newest = replace(frame, number=number)
-            self._shape, self._trouble = shape, None
+            self._size, self._trouble = size, None
             dropped = self._health.dropped + (unread is not None)
             self._update(state="ok", detail="", frames=number + 1, dropped=dropped)
             self._changed.notify_all()

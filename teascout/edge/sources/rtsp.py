@@ -1,6 +1,7 @@
 """Network cameras."""
 
 import math
+import re
 import time
 from collections.abc import Generator
 from urllib.parse import quote, unquote, urlsplit
@@ -9,7 +10,8 @@ import av
 
 from teascout.edge.sources.base import SourceError
 from teascout.edge.sources.live import CameraFault, captured
-from teascout.edge.sources.passwords import SETTING, without_passwords
+from teascout.edge.sources.passwords import SETTING, public_name
+from teascout.media.decoded import Converter, Decoded
 from teascout.media.frames import Frame
 
 _CLOCK_DRIFT = 1e-3  # ten times that of a poor crystal
@@ -23,17 +25,17 @@ class RtspCamera:
         login, at, _ = rest[: in_path.start() if in_path else None].rpartition("@")
         address = rest.removeprefix(login + at)
         # People paste passwords as they are, with "#", "/" or "@" in them.
-        self._url = f"{scheme.lower()}://{quote(unquote(login), safe=':')}{at}{address}"
+        self.url = f"{scheme.lower()}://{quote(unquote(login), safe=':')}{at}{address}"
         try:
-            parts = urlsplit(self._url)
+            parts = urlsplit(self.url)
             valid = parts.hostname and parts.port != 0
         except ValueError:
             valid = False
         if not valid:
             # The address is not repeated: what stands in place of the port may be a password.
             raise SourceError("an RTSP address has the form rtsp://USER:PASSWORD@HOST:554/PATH")
-        path = without_passwords(parts.path).partition("***")[0]
-        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+        one_word = re.sub(r"""[\s"'@]""", "_", address)
+        self.name = public_name(f"{parts.scheme}://{one_word}")
 
     def __call__(self, timeout_s: float) -> Generator[Frame, None, None]:
         options = {
@@ -43,18 +45,25 @@ class RtspCamera:
             "fpsprobesize": "0",
         }
         delay, heard_s = Delay(), time.monotonic()
+        silence = CameraFault("stalled", f"no picture for {timeout_s:g} s")
         try:
-            with av.open(self._url, options=options, timeout=timeout_s) as stream:
+            with av.open(self.url, options=options, timeout=timeout_s) as stream:
+                heard_s = time.monotonic()
+                if not stream.streams.video:
+                    raise CameraFault("lost", "the stream holds no video")
+                converter = Converter(stream.streams.video[0].sample_aspect_ratio)
                 for frame in stream.decode(video=0):
+                    # After a timeout, FFmpeg gives up the frames that it held, as if they were new.
+                    if time.monotonic() - heard_s >= timeout_s:
+                        raise silence
                     if not frame.is_corrupt:
                         heard_s = time.monotonic()
-                        age_s = delay.of(frame.time, heard_s)
-                        yield captured(frame.to_ndarray(format="bgr24"), age_s)
+                        yield captured(Decoded(frame, converter), delay.of(frame.time, heard_s))
         except av.error.HTTPUnauthorizedError:
             raise CameraFault("lost", "the camera refuses this user name and password") from None
         except av.FFmpegError as error:  # its full text holds the address
             if time.monotonic() - heard_s >= timeout_s:  # FFmpeg has many names for a timeout
-                raise CameraFault("stalled", f"no picture for {timeout_s:g} s") from None
+                raise silence from None
             raise CameraFault("lost", error.strerror or "the stream failed") from None
 
 

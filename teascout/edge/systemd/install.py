@@ -15,6 +15,9 @@ from teascout.edge.positions import open_positions
 from teascout.edge.sources import open_source
 
 UNIT = Path(__file__).with_name("teascout.service")
+_SUSPEND_SOCKET = UNIT.with_name("teascout-suspend.socket")
+_SUSPEND_UNIT = UNIT.with_name("teascout-suspend@.service")
+_SUSPEND_HELPER = UNIT.with_name("teascout-suspend")
 CONFIG = Path("/etc/teascout/teascout.toml")
 _USER = "teascout"
 _SYSUSERS = f"""\
@@ -50,12 +53,18 @@ def install(config_file: Path | None, root: Path = Path("/")) -> bool:
         _create_data_dir(_under(root, config.data_dir), uid, gid)
     _copy_config(config_file, installed, gid)
     units = root / "etc/systemd/system"
-    write_atomically(units / UNIT.name, UNIT.read_bytes())
+    for unit in (UNIT, _SUSPEND_SOCKET, _SUSPEND_UNIT):
+        write_atomically(units / unit.name, unit.read_bytes())
+    helper = root / "usr/local/libexec" / _SUSPEND_HELPER.name
+    write_atomically(helper, _SUSPEND_HELPER.read_bytes())
     write_atomically(units / f"{UNIT.name}.d/install.conf", drop_in.encode())
     _run("systemctl", f"--root={root}", "enable", UNIT.name)
+    may_suspend = "enable" if config.schedule.suspend_command else "disable"
+    _run("systemctl", f"--root={root}", may_suspend, _SUSPEND_SOCKET.name)
     if not (is_this_system and Path("/run/systemd/system").is_dir()):
         return False
     _run("systemctl", "daemon-reload")
+    _run("systemctl", may_suspend, "--now", _SUSPEND_SOCKET.name)
     _run("systemctl", "restart", "--no-block", UNIT.name)  # readiness waits for the engines
     return True
 

@@ -1,8 +1,10 @@
 """ONNX Runtime on the CPU: the fallback that runs everywhere, and the reference for the others."""
 
 import os
+import platform
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,9 +16,27 @@ from teascout.core.errors import BackendError
 from teascout.core.machine import cores
 from teascout.inference.backends.base import for_square
 
+_CPUS = Path("/sys/devices/system/cpu")
+
+
+def _refuse_where_it_would_abort() -> None:
+    """Up to 1.23, the last for Python 3.10, its import ends the process, with no exception."""
+    if platform.machine() != "aarch64":
+        return
+    cpus = (flag.parent for flag in _CPUS.glob("cpu*/online") if flag.read_text().strip() == "0")
+    if any((cpu / "cpufreq").exists() for cpu in cpus):
+        installed = version("onnxruntime")
+        if tuple(map(int, installed.split(".")[:2])) <= (1, 23):
+            raise BackendError(
+                f"ONNX Runtime {installed} would crash here, because some cores are switched off; "
+                "TensorRT does not need it, and `sudo nvpmodel -m 0` switches all cores on"
+            )
+
+
+_refuse_where_it_would_abort()
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
 
-import onnxruntime
+import onnxruntime  # noqa: E402
 
 
 def open_session(graph: Path | bytes, threads: int) -> Any:

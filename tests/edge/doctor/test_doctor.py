@@ -3,12 +3,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from teascout.core.errors import BackendError
 from teascout.edge.config import Config
 from teascout.edge.doctor import device, software
 from teascout.edge.doctor.findings import guarded
@@ -155,6 +157,39 @@ def test_failures_do_not_stop_the_other_checks(cli, tmp_path):
     assert [line.split()[1] for line in lines if line.startswith("failed")] == ["model", "camera"]
     assert any("fix: check its cable" in line for line in lines)
     assert any(line.split()[1] == "disk" for line in lines)
+
+
+def test_what_a_camera_plugin_prints_stays_out_of_the_json(tmp_path):
+    script = (
+        "import ctypes; from teascout.edge.doctor import examine\n"
+        "from teascout.cli.main import main\n"
+        "def check_camera(spec):\n"
+        "    ctypes.CDLL(None).puts(b'GST_ARGUS: Cleaning up')\n"
+        "    return examine.Finding('ok', spec)\n"
+        "examine.check_camera, examine.software_checks = check_camera, dict; main()"
+    )
+    arguments = ["--source", "csi:0", "--format", "json", "--model", tmp_path / "absent"]
+    command = [sys.executable, "-c", script, "doctor", *arguments, "--data-dir", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "csi:0" in [each["found"] for each in json.loads(done.stdout)]
+    assert "GST_ARGUS" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "release, online, refused", [("1.23.2", 0, True), ("1.23.2", 1, False), ("1.32.0", 0, False)]
+)
+def test_onnx_runtime_is_kept_from_aborting_on_an_orin(
+    tmp_path, monkeypatch, release, online, refused
+):
+    from teascout.inference.backends import onnxruntime as backend
+
+    (tmp_path / "cpu5/cpufreq").mkdir(parents=True)
+    (tmp_path / "cpu5/online").write_text(f"{online}\n")
+    monkeypatch.setattr(backend, "_CPUS", tmp_path)
+    monkeypatch.setattr(backend, "version", lambda _: release)
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    with pytest.raises(BackendError, match="switched off") if refused else nullcontext():
+        backend._refuse_where_it_would_abort()
 
 
 def test_it_runs_where_opencv_is_broken(tmp_path):

@@ -19,7 +19,8 @@ def _no_settling(monkeypatch):
     monkeypatch.setattr("teascout.edge.sources._SETTLE_S", 0)
 
 
-def test_a_usb_camera_is_awaited_unplugged_and_plugged_in_again(tmp_path, monkeypatch):
+@pytest.mark.parametrize("layout", ["MJPG", "YUYV"])
+def test_a_usb_camera_is_awaited_unplugged_and_plugged_in_again(tmp_path, monkeypatch, layout):
     held = []
 
     class VideoCapture:
@@ -32,7 +33,10 @@ def test_a_usb_camera_is_awaited_unplugged_and_plugged_in_again(tmp_path, monkey
         def read(self):
             time.sleep(0.005)
             size = self.settings[cv2.CAP_PROP_FRAME_WIDTH], self.settings[cv2.CAP_PROP_FRAME_HEIGHT]
-            return (True, card(*size)) if self.device.exists() else (False, None)
+            data = card(*size)
+            if not self.settings.get(cv2.CAP_PROP_CONVERT_RGB, 1):
+                data = cv2.imencode(".jpg", data)[1][None] if layout == "MJPG" else data[..., :2]
+            return (True, data) if self.device.exists() else (False, None)
 
     monkeypatch.setattr(cv2, "VideoCapture", VideoCapture)
     device = tmp_path / "video0"
@@ -55,13 +59,15 @@ def test_real_opencv_refuses_what_is_no_camera(tmp_path):
         assert "is not a camera" in event(source, "lost").detail
 
 
-def test_a_pi_camera_gives_red_as_red_and_survives_a_loose_cable(monkeypatch):
-    cable, calls = SimpleNamespace(loose=False), []
+@pytest.mark.parametrize("controls", [{}, {"AfMode": (0, 2, 0)}])
+def test_a_pi_camera_focuses_gives_red_as_red_and_survives_a_loose_cable(monkeypatch, controls):
+    cable, calls, asked = SimpleNamespace(loose=False), [], {}
 
     class Picamera2:
         global_camera_info = staticmethod(lambda: [{"Num": 0}])
 
         def __init__(self, _number):
+            self.camera_controls, self.set_controls = controls, asked.update
             self.start, self.create_video_configuration = lambda: None, lambda main: main
             self.cancel_all_and_flush = lambda: calls.append("cancel")
             self.close = lambda: calls.append("close")
@@ -83,6 +89,7 @@ def test_a_pi_camera_gives_red_as_red_and_survives_a_loose_cable(monkeypatch):
     monkeypatch.setitem(sys.modules, "picamera2", module)
     with open_source("picamera:0,160x120", patience=PATIENT) as source:
         assert_red(next_frame(source).image_bgr)
+        assert asked == dict.fromkeys(controls, 2)
         cable.loose = True
         event(source, "stalled")
         assert calls[:2] == ["cancel", "close"]

@@ -1,14 +1,17 @@
 """Real GStreamer. Only the Jetson's two elements are stood in for."""
 
 import os
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from teascout.edge.sources import SourceError, gstreamer, open_source
-from tests.edge.sources.helpers import PATIENT, assert_red, event, next_frame, until
+from teascout.edge.sources import SourceError, gstreamer, jetson, open_source
+from tests.edge.sources.helpers import PATIENT, assert_red, card, event, next_frame, until
+from tests.edge.sources.rtsp_server import PASSWORD, RtspServer
 
 DEBIAN_GI = Path("/usr/lib/python3/dist-packages/gi")
 RED = "videotestsrc is-live=true pattern=red"
@@ -46,19 +49,76 @@ def test_red_card(rest):
     assert_red(image)
 
 
-def test_red_card_through_the_csi_pipeline(monkeypatch):
-    real = gstreamer.csi_pipeline
+@pytest.mark.parametrize(
+    "caps",
+    [
+        "NV12,width=322,height=242,colorimetry=bt709",
+        "NV12,width=1280,height=720,colorimetry=bt601",
+        "NV12,width=1280,height=720",
+        "I420,width=321,height=241",
+        "YUY2,width=320,height=240",
+    ],
+)
+def test_a_leafs_green_in_each_coding(caps):
+    green = "videotestsrc is-live=true pattern=solid-color foreground-color=0xff3c961e"
+    with open_source(f"gst:{green} ! video/x-raw,format={caps}", patience=PATIENT) as source:
+        assert np.abs(next_frame(source).image_bgr - np.array([30, 150, 60])).max() <= 4
 
-    def without_nvidia(sensor, size):
-        text = real(sensor, size).replace("nvarguscamerasrc sensor-id=1", RED)
-        return text.replace("(memory:NVMM)", "").replace("nvvidconv", "videoconvert")
 
-    monkeypatch.setattr(gstreamer, "csi_pipeline", without_nvidia)
+@pytest.fixture
+def without_nvidia(monkeypatch):
+    """The text that stands in for each of NVIDIA's."""
+    swaps = {"nvarguscamerasrc sensor-id=1": RED, "(memory:NVMM)": "", "nvvidconv": "videoconvert"}
+    build = gstreamer.GstCamera.__init__
+
+    def swapped(camera, text):
+        for nvidias, ours in swaps.items():
+            text = text.replace(nvidias, ours)
+        build(camera, text)
+
+    monkeypatch.setattr(gstreamer.GstCamera, "__init__", swapped)
     monkeypatch.setattr("teascout.edge.sources._SETTLE_S", 0)
+    return swaps
+
+
+def test_the_csi_sensor_itself_is_asked_for_the_size(without_nvidia):
     with open_source("csi:1,160x120", patience=PATIENT) as source:
         image = next_frame(source).image_bgr
-    assert image.shape == (120, 160, 3)
+    assert image.shape == (120, 160, 3)  # and nothing in the pipeline scales
     assert_red(image)
+
+
+def test_a_csi_camera_that_worked_and_stays_lost_needs_a_new_process(without_nvidia, tmp_path):
+    argus = tmp_path / "argus"
+    sensor = f"filesrc location={argus} blocksize={160 * 120 * 3 // 2}"
+    without_nvidia["nvarguscamerasrc sensor-id=1"] = sensor
+    with open_source("csi:1,160x120", patience=PATIENT) as source:
+        until(lambda: source.health().reconnects > 4)
+        assert source.health().state == "lost"  # it has never been plugged in
+        argus.write_bytes(bytes(160 * 120 * 3 // 2))
+        next_frame(source)
+        argus.unlink()
+        assert "nvargus-daemon" in event(source, "stuck").detail
+
+
+@pytest.mark.parametrize("decoder_works", [True, False])
+def test_a_jetson_reads_rtsp_by_its_decoder_or_else_by_the_cpu(
+    without_nvidia, tmp_path, monkeypatch, capfd, decoder_works
+):
+    find = gstreamer.load_gstreamer().ElementFactory.find
+    if not (shutil.which("mediamtx") and find("rtspsrc") and find("avdec_h264")):
+        pytest.skip("needs mediamtx and GStreamer's plugins: run .ci/system-packages")
+    monkeypatch.setattr(jetson, "RELEASE_FILE", tmp_path)
+    if not decoder_works:
+        without_nvidia["nvvidconv"] = "identity error-after=1 ! videoconvert"
+    with RtspServer(tmp_path, lambda _: card()) as server:
+        with open_source(server.url, patience=PATIENT) as waiting:
+            next_frame(waiting)
+        with open_source(server.url, patience=PATIENT) as source:
+            frame = next_frame(source)
+    assert_red(frame.image_bgr)
+    assert frame.pixels._frame.format.name == ("bgra" if decoder_works else "yuv420p")
+    assert PASSWORD not in f"{source.events()} {capfd.readouterr()}"
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import shutil
+import time
 from dataclasses import replace
 
 import pytest
 
 from teascout.edge.sources import open_source
 from teascout.edge.sources.rtsp import Delay
+from teascout.media.decoded import Converter
 from tests.edge.sources.helpers import PATIENT, assert_red, card, event, next_frame, noise, until
 from tests.edge.sources.rtsp_server import PASSWORD, RtspServer
 
@@ -51,6 +53,25 @@ def test_a_picture_that_freezes_behind_the_encoder_is_noticed(server):
         event(source, "frozen")
         server.picture = lambda _: noise()
         event(source, "recovered")
+
+
+def test_frames_that_are_dropped_are_never_converted(server, monkeypatch):
+    converted, convert = [], Converter.bgr
+    monkeypatch.setattr(Converter, "bgr", lambda *args: converted.append(1) or convert(*args))
+    with open_source(server.url, patience=PATIENT) as source:
+        until(lambda: source.health().dropped >= 3)
+        assert next_frame(source).image_bgr.shape == (48, 64, 3)
+    assert len(converted) == 1
+
+
+def test_a_silent_server_gives_one_warning_and_no_old_picture(server):
+    with open_source(server.url, patience=replace(PATIENT, stall_s=1.5)) as source:
+        next_frame(source)
+        server.freeze()
+        frozen_s = time.monotonic()
+        source.events()
+        event(source, "stalled")
+        assert (last := source.read(0)) is None or last.monotonic_s < frozen_s + 1.4
 
 
 def test_a_wrong_password_is_named_but_not_shown(server, capfd):

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from teascout.edge.sources import SourceError, open_source, without_passwords
+from teascout.edge.sources import SourceError, open_source
+from teascout.edge.sources.passwords import public_name, without_passwords
 from teascout.edge.sources.rtsp import RtspCamera
 
 PASSWORDS = st.text(string.punctuation + " é1", max_size=6).map("QQ{}ZZ".format)
@@ -54,8 +55,39 @@ def test_no_password_shows_in_a_name_or_an_error(password):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(PASSWORDS.filter(lambda password: "%1" not in password))
 def test_a_password_reaches_the_camera_as_it_was_typed(password):
-    parts = urlsplit(RtspCamera(f"rtsp://me:{password}@cam/1")._url)
+    parts = urlsplit(RtspCamera(f"rtsp://me:{password}@cam/1").url)
     assert (parts.hostname, unquote(parts.password)) == ("cam", password)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "rtsp://cam:7447/{}",
+        "rtsps://me:pw@cam:7441/{}?enableSrtp",
+        "rtsp://cam/live/{}/main",
+        "rtsp://cam/stream1{}",
+        "rtsp://cam/cam/realmonitor?channel={}",
+        "rtsp://cam/live?token={}",
+        "rtsp://cam/live;session={}",
+        "rtsp://cam/user=me_password=pw_channel={}_stream=0.sdp",
+    ],
+)
+def test_a_token_shows_nowhere_yet_tells_cameras_apart(form):
+    tokens = ["hunter", "Xk29fQ7w", "483920", "483921"]
+    names = [open_source(form.format(token)).name for token in tokens]
+    assert len(set(names)) == len(tokens)
+    assert not any(token in name for token in tokens for name in names)
+    assert open_source(form.replace("pw", "new").format(tokens[0])).name == names[0]
+    for slip in ("rtps://", "http://", "rtsp:/", "10.0.0.5"):
+        with pytest.raises(SourceError) as raised:
+            open_source(slip + form.partition("://")[2].format("hunter"))
+        assert "hunter" not in str(raised.value)
+
+
+def test_names_stay_as_logs_know_them():
+    for path in ("", "/Streaming/Channels/101", "/h264Preview_01_main", "/axis-media/media.amp"):
+        assert open_source(f"rtsp://me:pw@cam:554{path}").name == f"rtsp://cam:554{path}"
+    assert public_name("rtsp://cam/live/Xk29fQ7w") == "rtsp://cam/live/***#4750cf"
 
 
 @pytest.mark.parametrize(
@@ -64,6 +96,7 @@ def test_a_password_reaches_the_camera_as_it_was_typed(password):
         "rtspsrc location=rtsp://me:hunter2@cam/1 ! decodebin",
         'rtspsrc location="rtsp://cam/1?auth=hunter2" ! decodebin',
         'rtspsrc user-id=me user-pw = "my hunter2" ! decodebin',
+        "souphttpsrc location=https://cam:8080/live/hunter2/0.mjpg ! decodebin",
         "srtsrc passphrase=hunter2 ! decodebin",
     ],
 )

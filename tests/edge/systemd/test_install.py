@@ -60,6 +60,20 @@ def test_install_makes_the_user_the_unit_and_a_private_config(cli, root, config)
     assert (stat.S_IMODE(secret.stat().st_mode), secret.stat().st_gid) == (0o640, int(gid))
 
 
+def test_the_right_to_suspend_comes_and_goes_with_the_config(root, config):
+    units = root / "etc/systemd/system"
+    schedule = '[schedule]\nevery_minutes = 30\nsuspend_command = ["teascout"]\n'
+    for text in (CAMERA + schedule, CAMERA):
+        config.write_text(text)
+        service.install(config, root)
+        link = units / "sockets.target.wants/teascout-suspend.socket"
+        assert link.is_symlink() == (schedule in text)
+    assert_verifies(units / "teascout-suspend.socket")
+    assert_verifies(units / "teascout-suspend@.service")
+    helper = (root / "usr/local/libexec/teascout-suspend").stat()
+    assert helper.st_uid == 0 and not helper.st_mode & 0o022
+
+
 def test_installing_again_keeps_the_config_or_a_copy_of_it(root, config):
     installed = root / "etc/teascout/teascout.toml"
     service.install(config, root)
