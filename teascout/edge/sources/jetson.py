@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from teascout.core.progress import logger
 from teascout.edge.sources.base import SourceError
 from teascout.edge.sources.gstreamer import GstCamera
 from teascout.edge.sources.live import CameraFault, Driver
@@ -55,18 +56,23 @@ class ArgusCamera:
 
 
 class HardwareFirst:
-    """Takes turns with the CPU's reader until either gives a picture, and then keeps to that."""
+    """The CPU's reader finds out whether the camera is there, and stays if the hardware fails."""
 
     def __init__(self, hardware: Driver, software: Driver) -> None:
-        self._drivers = [hardware, software]
+        self._hardware, self._software = hardware, software
+        self._chosen: Driver | None = None
 
     def __call__(self, timeout_s: float) -> Generator[Frame, None, None]:
-        driver = self._drivers[0]
-        self._drivers.reverse()
-        with closing(driver(timeout_s)) as frames:
-            for frame in frames:
-                self._drivers = [driver]
-                yield frame
+        if self._chosen is None:
+            with closing(self._software(timeout_s)) as frames:
+                if next(frames, None) is None:
+                    return
+            self._chosen = self._software
+            with suppress(CameraFault), closing(self._hardware(timeout_s)) as frames:
+                self._chosen = self._hardware if next(frames, None) else self._software
+            if self._chosen is self._software:
+                logger.warning("the Jetson's decoder cannot read an RTSP camera, so the CPU does")
+        yield from self._chosen(timeout_s)
 
 
 def accelerated(url: str, software: Driver) -> Driver:

@@ -75,10 +75,13 @@ def _checked(file: Path) -> Config:
     if not config.cameras:
         raise ServiceError(f"{file} has no [[camera]]")
     # The file moves to /etc, where a relative path or ~ would mean something else.
-    written = config.paths() | (config.web.paths() if config.web else {})
+    tables = filter(None, (config, config.web, config.alerts))
+    written = [path for table in tables for path in table.paths().values()]
+    commands = config.schedule.suspend_command, config.alerts.command if config.alerts else ()
+    programs = [words[0] for words in commands if words and "/" in words[0]]
     specs = [camera.source.partition(":") for camera in config.cameras]
     watched = [folder.strip() for kind, _, folder in specs if kind.lower() == "watch"]
-    for path in map(str, [*written.values(), *watched]):
+    for path in map(str, [*written, *watched, *programs]):
         if not path.startswith("/"):
             raise ServiceError(f"{file}: a service needs the whole path of '{path}', from /")
     for camera in config.cameras:

@@ -111,11 +111,11 @@ def test_a_jetson_reads_rtsp_by_its_decoder_or_else_by_the_cpu(
     monkeypatch.setattr(jetson, "RELEASE_FILE", tmp_path)
     if not decoder_works:
         without_nvidia["nvvidconv"] = "identity error-after=1 ! videoconvert"
-    with RtspServer(tmp_path, lambda _: card()) as server:
-        with open_source(server.url, patience=PATIENT) as waiting:
-            next_frame(waiting)
-        with open_source(server.url, patience=PATIENT) as source:
-            frame = next_frame(source)
+    with (
+        RtspServer(tmp_path, lambda _: card()) as server,
+        open_source(server.url, patience=PATIENT) as source,
+    ):
+        frame = next_frame(source)
     assert_red(frame.image_bgr)
     assert frame.pixels._frame.format.name == ("bgra" if decoder_works else "yuv420p")
     assert PASSWORD not in f"{source.events()} {capfd.readouterr()}"

@@ -94,6 +94,7 @@ def test_installing_again_keeps_the_config_or_a_copy_of_it(root, config):
         ('data_dir = "/a\\nExecStartPre=/b"\n' + CAMERA, "line break"),
         (f'data_dir = "/a$b"\n{CAMERA}', "cannot name"),
         (f'{CAMERA}\n[web]\nestate = "estate.toml"', "whole path"),
+        (f'{CAMERA}\n[alerts]\ncommand = ["./send"]', "whole path of './send'"),
         ('[[camera]]\nsource = "watch:~/in"', "whole path"),
         ('[[camera]]\nsource = "ubs:0"', "no such source"),
         (CAMERA + 'position = "gspd"', "give gpsd"),
