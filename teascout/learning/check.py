@@ -20,26 +20,31 @@ _REMEMBERED_GROUPS = 60
 # the vote of a leaf that is only just certain.
 _JUST_CERTAIN = 0.85
 # The shares of a class's leaves that may lose their right answer, and get the opposite one.
-_MAX_LOST, _MAX_REVERSED = 0.03, 0.01
+_MAX_LOST_SICK, _MAX_LOST_CLEAN, _MAX_REVERSED = 0.03, 0.015, 0.01
+# False alarms seldom give one cause this vote, and most leaves that have that cause do.
+_SURE_VOTE, _FEW_SURE = 0.8, 4
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The held-out leaves of one class. A pair of masks is before and after the new examples."""
+    """The held-out leaves of one class. Two rows are before and after the new examples."""
 
     label: str
+    sick: bool
     remembered: bool  # from the bundle's training, and not from corrections
     one_scene: bool  # so leaves were held out, and not scenes
-    right: tuple[np.ndarray, np.ndarray]
-    reversed: tuple[np.ndarray, np.ndarray]  # sick leaves that are cleared, and others flagged
-    reversal: str  # what befalls those, in words
+    right: np.ndarray  # (2, leaves)
+    reversed: np.ndarray  # (2, leaves) sick leaves that are cleared, and others flagged
+    new: np.ndarray
+    sure: np.ndarray  # the forest is sure of a cause
     drawn_to: np.ndarray  # (leaves, labels) the votes that the new examples added
 
     @property
     def loses(self) -> bool:
         """By more than chance would: two deviations of a sign test."""
         before, after = self.right
-        allowed = max(_MAX_LOST * len(before), 2 * math.sqrt((before != after).sum()))
+        share = _MAX_LOST_SICK if self.sick else _MAX_LOST_CLEAN
+        allowed = max(share * len(before), 2 * math.sqrt((before != after).sum()))
         return before.sum() - after.sum() > allowed
 
     @property
@@ -49,8 +54,15 @@ class Trial:
         return after.sum() - before.sum() > max(_MAX_REVERSED * len(before), 1)
 
     @property
+    def unproven(self) -> bool:
+        """Mostly it takes sure diagnoses away, and by no rule that holds for held-out leaves."""
+        denied = self.new & self.sure & (not self.sick)
+        many = denied.sum() > max(_FEW_SURE, self.new.sum() / 2)
+        return bool(many and self.reversed[1][denied].mean() > 0.5)
+
+    @property
     def fails(self) -> bool:
-        return self.loses or self.reverses
+        return self.loses or self.reverses or self.unproven
 
     @property
     def blame(self) -> np.ndarray:
@@ -79,21 +91,31 @@ def trials(fitter: Fitter, new: np.ndarray) -> list[Trial]:
             novelty[side, held] = fitter.novelty(taught, features[held])
 
     manifest, names = fitter.manifest, np.array([*fitter.manifest.classes, NOT_A_LEAF])
-    said = [_answers(*side, readable, manifest) for side in zip(votes, novelty, strict=True)]
-    flagged = [np.isin(answers, names[fitter.flags]) for answers in said]
-    found = []
-    for old, label in sorted({*zip(remembered.tolist(), truth.tolist(), strict=True)}):
-        own, name = (remembered == old) & (truth == label), str(names[label])
+    said = np.array(
+        [_answers(*own, readable, manifest) for own in zip(votes, novelty, strict=True)]
+    )
+    flagged = np.isin(said, names[fitter.flags])
+    sure = (forest_votes * fitter.flags * (names != manifest.damaged)).max(1) >= _SURE_VOTE
+    fresh = np.r_[new[firsts], ~remembered[len(firsts) :]]
+
+    def trial(old: bool, label: int) -> Trial:
+        own, name, sick = (remembered == old) & (truth == label), names[label], fitter.flags[label]
         wanted = UNCERTAIN if name == NOT_A_LEAF else name
-        right = flagged if name == manifest.damaged else [answers == wanted for answers in said]
-        cleared = [answers == manifest.healthy for answers in said]
-        wrong, reversal = (
-            (cleared, "called healthy") if fitter.flags[label] else (flagged, "flagged")
+        return Trial(
+            label=str(name),
+            sick=bool(sick),
+            remembered=old,
+            one_scene=not old and name in alone,
+            right=(flagged if name == manifest.damaged else said == wanted)[:, own],
+            reversed=(said == manifest.healthy if sick else flagged)[:, own],
+            new=fresh[own],
+            sure=sure[own],
+            drawn_to=np.maximum(votes[1, own] - votes[0, own], 0),
         )
-        pairs = (right[0][own], right[1][own]), (wrong[0][own], wrong[1][own])
-        drawn_to = np.maximum(votes[1, own] - votes[0, own], 0)
-        found.append(Trial(name, old, not old and name in alone, *pairs, reversal, drawn_to))
-    return found
+
+    return [
+        trial(*kind) for kind in sorted({*zip(remembered.tolist(), truth.tolist(), strict=True)})
+    ]
 
 
 def _folds_of(examples: Examples) -> tuple[np.ndarray, set[str]]:

@@ -54,7 +54,8 @@ class Fitter:
         """On the examples' rows and the remembered leaves in these two masks."""
         rows, old = self._example_rows[chosen], self._remembered_rows[recalled]
         strengths = np.diag(np.where(self.flags, 1, _CLEARING))
-        targets = self._lacking[chosen, None] * strengths[self.labels[chosen]]
+        needs = np.interp(self._lacking[chosen], (_MISTAKEN / 2, 2 * _MISTAKEN), (0, 1))
+        targets = needs[:, None] * strengths[self.labels[chosen]]
         gram = rows.T @ rows + old.T @ old + _RIDGE * np.eye(rows.shape[1])
         weights = self._basis @ np.linalg.solve(gram, rows.T @ targets)
         return Taught(

@@ -54,15 +54,21 @@ def learn(start: Bundle, data_dir: Path) -> Learnt:
             learnt.taught = len(new.firsts)
             learnt.bundle = _taught(start, fitter, learnt.trials, changes.overruled)
             return learnt
-        names = (*fitter.manifest.classes, NOT_A_LEAF)
-        blame = dict(zip(names, np.sum([trial.blame for trial in failed], 0), strict=True))
-        worst = max(np.unique(new.labels).tolist(), key=blame.__getitem__)
+        worst = _most_to_blame(failed, np.unique(new.labels).tolist(), fitter.manifest)
+        failed = [trial for trial in failed if not trial.unproven or trial.label == worst]
         learnt.refused[worst], new = failed, new[new.labels != worst]
     if changes.untaught and len(changes.kept):
         learnt.bundle = _taught(start, _fitter(start, changes.kept), [], changes.overruled)
     elif changes.untaught:
         learnt.bundle = _untaught(start)
     return learnt
+
+
+def _most_to_blame(failed: list[Trial], labels: list[str], manifest: Manifest) -> str:
+    drawn = np.sum([trial.blame for trial in failed], 0)
+    blame = dict(zip((*manifest.classes, NOT_A_LEAF), drawn, strict=True))
+    unproven = {trial.label for trial in failed if trial.unproven}
+    return max(labels, key=lambda label: (label in unproven, blame[label]))
 
 
 def _check_can_learn(bundle: Bundle) -> None:

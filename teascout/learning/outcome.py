@@ -11,14 +11,16 @@ from teascout.learning.learn import Learnt
 from teascout.log.schema import NOT_A_LEAF
 from teascout.survey.wanted import ENOUGH
 
+_WELL_NAMED = 0.7
+
 
 @dataclass(frozen=True)
 class ClassOutcome:
     label: str
     examples: int
-    tested: int  # held out in turn
-    before: int  # of those, named rightly without the new examples
-    after: int
+    tested: int = 0  # held out in turn
+    before: int = 0  # of those, named rightly without the new examples
+    after: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,12 @@ def outcome_of(learnt: Learnt) -> Outcome:
     examples = learnt.examples
     counts = Counter(examples.labels[examples.firsts].tolist())
     passed = learnt.trials if learnt.taught else []
-    tested = {trial.label: trial.right for trial in learnt.trials if not trial.remembered}
-    classes = []
-    for label, count in counts.items():
-        before, after = tested.get(label, ((), ()))
-        classes.append(ClassOutcome(label, count, len(before), int(sum(before)), int(sum(after))))
+    tested = {
+        trial.label: (trial.right.shape[1], *trial.right.sum(1).tolist())
+        for trial in learnt.trials
+        if not trial.remembered
+    }
+    classes = [ClassOutcome(label, n, *tested.get(label, ())) for label, n in counts.items()]
     worse = [
         f"With the new examples of {label}, which were left out: {_figures(trial)}."
         for label, harmed in learnt.refused.items()
@@ -92,10 +95,14 @@ def _reversals(trial: Trial) -> int:
 
 
 def _figures(trial: Trial) -> str:
-    (before, after), (was, now) = (map(sum, pair) for pair in (trial.right, trial.reversed))
+    if trial.unproven:
+        sure = (trial.new & trial.sure).sum()
+        return f"the model is sure of a disease in {sure} of them, and would miss it from now on"
+    (before, after), (was, now) = trial.right.sum(1), trial.reversed.sum(1)
+    reversal = "called healthy" if trial.sick else "flagged"
     tested = _leaves(len(trial.right[0]), "remembered" if trial.remembered else "held-out")
     text = f"{trial.label}: right on {after} of {tested} ({before} before)"
-    return text + f", and {now} {trial.reversal} ({was} before)" * bool(was != now)
+    return text + f", and {now} {reversal} ({was} before)" * bool(was != now)
 
 
 def _notes(learnt: Learnt, counts: Counter[str]) -> Iterator[str]:
@@ -110,7 +117,12 @@ def _notes(learnt: Learnt, counts: Counter[str]) -> Iterator[str]:
         if counts[label] < ENOUGH:
             yield f"{label} has {_leaves(counts[label])}, and wants {ENOUGH - counts[label]} more."
     for trial in learnt.trials:
-        if trial.one_scene and (_gains(trial) or trial.label in new):
+        if trial.label in new and trial.right[1].mean() < _WELL_NAMED:
+            yield (
+                f"{trial.label} is named in only {trial.right[1].sum()} of {trial.right.shape[1]} "
+                "held-out leaves. Review more of it, on other bushes."
+            )
+        elif trial.one_scene and (_gains(trial) or trial.label in new):
             yield (
                 f"All the examples of {trial.label} show one scene, so it was checked on that "
                 "scene alone and may do worse on others. Review some on other bushes."
