@@ -1,7 +1,7 @@
 """What `scan` tells a person at its end."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import get_args
 
@@ -19,9 +19,10 @@ def counted(count: int, one: str, many: str = "") -> str:
 class Summary:
     """Counts pictures first, as scouts do. It gives no verdict, which is the report's to give."""
 
-    def __init__(self, healthy: str | None) -> None:
+    def __init__(self, healthy: str | None, left_out: Mapping[Path, str]) -> None:
         self.skipped = 0  # files that could not be read, or not to their end
         self._healthy, self._without_gps = healthy, 0
+        self._left_out = Counter(left_out.values())  # files, by the reason
         self._tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
 
     def add(self, result: Result, section: str) -> None:
@@ -43,6 +44,8 @@ class Summary:
             yield from (f"  {line}" for line in tally.lines(kind))
         if any(tally.found for tally in self._tallies.values()):
             yield "Sound bushes get some of these too; `teascout report` tells what needs a visit."
+        for why, count in self._left_out.items():
+            yield f"Left out {counted(count, 'file')}: {why}."
         if self.skipped:
             yield f"{self.skipped:,} of {counted(files, 'file')} could not be read; see above."
         if not logged:

@@ -18,7 +18,7 @@ def result(source, *labels, reason=None):
 
 
 def test_the_summary_counts_pictures_and_a_videos_leaves_not_at_all():
-    summary = Summary("healthy")
+    summary = Summary("healthy", {})
     summary.add(result("a.jpg", "damaged", "red_spider", "red_spider", "healthy"), "10")
     summary.add(result("b.jpg", "damaged", "unreadable"), "10")
     summary.add(result("c.jpg"), "10")
@@ -46,7 +46,10 @@ def test_the_summary_counts_pictures_and_a_videos_leaves_not_at_all():
 
 def test_photos_get_their_section_also_afterwards(cli, tmp_path):
     first, second = (encode_jpeg(TeaRow().view(k * 480, 240).image_bgr) for k in (0, 3))
-    write(tmp_path, {"walks/A1/DCIM/100MEDIA/a.jpg": first, "walks/B2/a.jpg": second})
+    write(
+        tmp_path,
+        {"walks/A1/DCIM/100MEDIA/a.jpg": first, "walks/B2/a.jpg": second, "walks/b.dng": b"raw"},
+    )
 
     def scan(folder, *options):
         said = cli("scan", folder, "--data-dir", "log", *options, cwd=tmp_path).stderr
@@ -57,5 +60,6 @@ def test_photos_get_their_section_also_afterwards(cli, tmp_path):
     assert "--section NAME" in said and sections == [None]
     said, sections = scan("walks", "--section-from-folder")
     assert "B2: 1 photo" in said and "1 got the section" in said and sections == ["A1", "B2"]
+    assert "Left out 1 file: " in said
     assert scan("walks/B2", "--section", " Field  7")[1] == ["A1", "Field 7"]
     cli("scan", "walks", "--section", "A1", "--section-from-folder", cwd=tmp_path, status=2)

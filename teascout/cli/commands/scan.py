@@ -60,14 +60,16 @@ def command(
 
     if section is not None and (section_from_folder or not tidy(section)):
         raise typer.BadParameter("give either --section with a name, or --section-from-folder")
-    files = media_files(paths, marked=annotate)
+    left_out: dict[Path, str] = {}
+    files = media_files(paths, annotate, left_out.update)
     if section_from_folder:
         sections = folder_sections(files)
     else:
         sections = dict.fromkeys(files, printable(tidy(section))) if section else {}
     annotator = Annotator(annotate, files) if annotate else None
     scout = Scout(resolve_model(model, data_dir), backend, precision, lanes=None)
-    stated, summary, kept = Pose(height_m=distance), Summary(scout.bundle.manifest.healthy), 0
+    healthy = scout.bundle.manifest.healthy
+    stated, summary, kept = Pose(height_m=distance), Summary(healthy, left_out), 0
 
     def results(pictures: Iterator[Judged | ImageError | None]) -> Iterator[Result]:
         nonlocal kept
