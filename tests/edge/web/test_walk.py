@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 from teascout.core.errors import LogError
+from teascout.core.results import HEALTHY, UNCERTAIN
 from teascout.edge.config import Config
 from teascout.edge.web import photos as routes
 from teascout.edge.web import upload
@@ -142,3 +143,28 @@ def test_photos_outlast_a_dropped_connection_a_reload_and_a_lost_reply(
         phone.reload()
         phone.counts(ANSWERS, 2)
         assert not phone.all("#waiting")
+
+
+def test_clean_leaves_behind_a_doubtful_one_do_not_make_a_photo_green(phone, photos, monkeypatch):
+    def leaf(side, reason=None):
+        return {
+            "box": [0, 0, side, side],
+            "label": UNCERTAIN if reason else HEALTHY,
+            "reason": reason,
+        }
+
+    cases = [
+        ("healthy", [leaf(300), leaf(50, "unreadable")]),
+        ("unsure", [leaf(100), leaf(300, "unreadable")]),
+        ("unsure", [leaf(300), leaf(100, "ambiguous")]),
+        ("unsure", []),
+        ("sick", [leaf(300), leaf(100) | {"label": "looper"}]),
+    ]
+    answer, leaves = routes._answer, iter(leaves for _, leaves in cases)
+    monkeypatch.setattr(routes, "_answer", lambda judged: answer(judged) | {"leaves": next(leaves)})
+    phone.visit("/walk")
+    phone.select("#section", "unlogged")
+    phone.choose("#choose", *photos, photos[0])
+    phone.counts(ANSWERS, len(cases))
+    styles = [card.get_attribute("class") for card in reversed(phone.all(ANSWERS))]
+    assert styles == [style for style, _ in cases]

@@ -70,32 +70,38 @@ function tally() {
   const lines = [...new Set(answers.map((answer) => answer.logged.section))].map((section) => {
     const own = answers.filter((answer) => answer.logged.section === section);
     const having = (...styles) => own.filter((answer) => styles.includes(verdict(answer)[0])).length;
-    const unclear = having("unsure") ? `, ${having("unsure")} with no answer` : "";
+    const unclear = having("unsure") ? `, ${having("unsure")} unclear` : "";
     const counts = `${photos(own)} logged, ${having("sick", "damaged")} with damage${unclear}`;
     return `${section ?? "No section"}: ${counts}`;
   });
   return lines.join("\n");
 }
 
-/** A photo's style and headline. It is green only if most of its leaves were read, and are clean. */
+/** A photo's style and headline. Clean leaves in the background do not make it green. */
 function verdict(answer) {
-  if (!answer.assessed) return ["unsure", `Not assessed. ${answer.advice}`];
-  if (!answer.leaves.length) return ["unsure", "No leaves found. Move closer."];
+  const { assessed, advice, leaves } = answer;
+  if (!assessed) return ["unsure", `Not assessed. ${advice}`];
+  if (!leaves.length) return ["unsure", "No leaves found. Move closer."];
   const sick = flagged(answer);
   if (sick.length) {
-    const each = [...new Set(sick.map((leaf) => leaf.label))].map((label) => {
-      const leaves = sick.filter((leaf) => leaf.label === label).length;
-      return `${spoken(label)} on ${count(leaves, "leaf", "leaves")}`;
-    });
-    const named = sick.some((leaf) => kind(leaf.label) === "sick");
-    return [named ? "sick" : "damaged", each.join(", ").replaceAll("damaged on", "damage on")];
+    const causes = counted(sick.map(({ label }) => (label === "damaged" ? "damage" : spoken(label))));
+    const words = causes.map(([cause, number]) => `${cause} on ${count(number, "leaf", "leaves")}`);
+    return [sick.some((leaf) => kind(leaf.label) === "sick") ? "sick" : "damaged", words.join(", ")];
   }
-  const healthy = answer.leaves.filter((leaf) => kind(leaf.label) === "healthy").length;
-  const doubts = answer.leaves.filter((leaf) => leaf.reason && leaf.reason !== "unreadable").length;
-  if (!healthy && !doubts) return ["unsure", "No leaf can be read. Move closer, and hold still."];
-  const counts = [healthy && `${healthy} healthy`, doubts && `${doubts} uncertain`];
-  return [doubts ? "unsure" : "healthy", counts.filter(Boolean).join(", ")];
+  const [largest] = [...leaves].sort((a, b) => area(b) - area(a));
+  const states = leaves.map((leaf) => (leaf.reason === "unreadable" ? leaf.reason : leaf.label));
+  const words = counted(states).map(([state, number]) => `${number} ${state}`).join(", ");
+  if (largest.reason === "unreadable") return ["unsure", `${words}. Move closer, and hold still.`];
+  return [states.includes("uncertain") ? "unsure" : "healthy", words];
 }
+
+const area = ({ box: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
+
+/** Each word with its count, the commonest first. */
+const counted = (words) =>
+  [...new Set(words)]
+    .map((word) => [word, words.filter((other) => other === word).length])
+    .sort((a, b) => b[1] - a[1]);
 
 function fate({ logged }) {
   if (!logged) return "Not logged";
