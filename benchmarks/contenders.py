@@ -1,6 +1,6 @@
-"""One contender of pipeline.py, in a process of its own.
+"""One contender of pipeline.py or row_video.py, in a process of its own.
 
-It loads, judges one photo and says so; then, for each folder named on stdin, it judges the photos
+It loads, judges one photo and says so; then it judges each folder or video that is named on stdin,
 and prints the times as JSON. The peers run under their own interpreter, without teascout.
 """
 
@@ -25,21 +25,14 @@ LEAVES = "leaves"  # how many were classified
 
 @dataclass(frozen=True)
 class Setup:
-    photos: Path  # with its YOLO labels in ../labels, if it has any
-    size_px: int
+    photos: Path
+    size_hw: tuple[int, int]  # of a peer's input
     model: str
     work: Path
 
 
 def photos_in(place: Path) -> list[Path]:
     return sorted(place.glob("*.jpg")) if place.is_dir() else [place]
-
-
-def labelled_boxes(path: Path) -> np.ndarray:
-    """As shares of the picture. They stand in for what untrained detectors cannot find."""
-    text = (path.parents[1] / "labels" / f"{path.stem}.txt").read_text()
-    rows = np.array(text.split(), float).reshape(-1, 5)
-    return np.c_[rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 1:3] + rows[:, 3:] / 2].clip(0, 1)
 
 
 def scan(setup: Setup) -> Judge:
@@ -51,7 +44,7 @@ def scan(setup: Setup) -> Judge:
     def judge(place: Path) -> Iterator[dict[str, float]]:
         for judged in scout.map(scout.judge, photos_in(place)):
             json.dumps(judged.result.record())
-            yield {LEAVES: len(judged.result.leaves)}
+            yield {LEAVES: sum(leaf.reason != "unreadable" for leaf in judged.result.leaves)}
 
     return judge
 
@@ -64,33 +57,37 @@ def camera(setup: Setup) -> Judge:
     return lambda place: (by_stage(scout, path) for path in photos_in(place))
 
 
-def paper(setup: Setup) -> Judge:
-    """An untrained bundle on `scan`'s lanes, classifying the same leaves as the assembly."""
-    from teascout import Scout
+def run(setup: Setup) -> Judge:
+    """What `teascout run --source VIDEO` does once it has loaded the model. Its log lies beside."""
+    from teascout.edge.config import Config
+    from teascout.edge.daemon import model
+    from teascout.edge.daemon.loop import Daemon
 
-    scout = Scout(setup.model, lanes=None)
-    return lambda place: scout.map(partial(by_stage, scout, labelled=True), photos_in(place))
+    scout = model.Scout(setup.model, lanes=None)
+    model.Scout = lambda *_: scout  # loaded once, as the peer's is
+
+    def judge(video: Path) -> Iterator[dict[str, float]]:
+        if video.suffix == ".mp4":
+            shutil.rmtree(log := video.with_suffix(".log"), ignore_errors=True)
+            with Daemon(Config(data_dir=log, camera=[{"source": str(video)}])) as daemon:
+                daemon.run()
+        yield {}
+
+    return judge
 
 
-def by_stage(scout: Any, path: Path, labelled: bool = False) -> dict[str, float]:
+def by_stage(scout: Any, path: Path) -> dict[str, float]:
     from teascout.inference.decision import decide
-    from teascout.inference.detections import Detections
-    from teascout.inference.pipeline import Sightings
     from teascout.inference.quality import flaw
     from teascout.media.images import read_bgr
 
-    watch, manifest = Stopwatch(), scout.bundle.manifest
+    watch = Stopwatch()
     image = watch("decode", read_bgr, path)
     watch("check", flaw, image)
     found = watch("detect and fuse", scout.pipeline.locate, image)
-    if labelled:
-        boxes = labelled_boxes(path) * np.tile(image.shape[1::-1], 2)
-        ones = np.ones((len(boxes), len(manifest.classes)))
-        own = ones[:, : len(manifest.detectors)]
-        found = Sightings(Detections(boxes, ones[:, 0], ones), own, own.astype(int))
     evidence = watch("classify", scout.pipeline.classify, image, found)
-    leaves = watch("decide", decide, evidence, manifest)
-    return {**watch.ms, LEAVES: len(leaves)}
+    watch("decide", decide, evidence, scout.bundle.manifest)
+    return {**watch.ms, LEAVES: int(evidence.readable.sum())}
 
 
 class Stopwatch:
@@ -109,7 +106,7 @@ def exported(network: str, setup: Setup) -> str:
 
     Its weights are random, so it finds nothing and its NMS is free, which favours the peer.
     """
-    folder = setup.work / f"{network}-{setup.size_px}_int8_openvino_model"
+    folder = setup.work / "{}-{}x{}_int8_openvino_model".format(network, *setup.size_hw)
     if not folder.exists():
         from ultralytics import YOLO
         from ultralytics.nn.tasks import DetectionModel
@@ -125,7 +122,7 @@ def exported(network: str, setup: Setup) -> str:
         peer.model = DetectionModel(f"{network}.yaml", nc=4, verbose=False)
         peer.model.args, peer.model.task = settings, "detect"
         os.chdir(setup.work)
-        made = peer.export(format="openvino", int8=True, imgsz=setup.size_px, data=str(data))
+        made = peer.export(format="openvino", int8=True, imgsz=setup.size_hw, data=str(data))
         Path(made).rename(folder)
     return str(folder)
 
@@ -137,7 +134,7 @@ def lone(network: str) -> Callable[[Setup], Judge]:
         detector = YOLO(exported(network, setup), task="detect")
 
         def judge(place: Path) -> Iterator[dict[str, float]]:
-            for result in detector.predict(place, imgsz=setup.size_px, stream=True, verbose=False):
+            for result in detector.predict(place, imgsz=setup.size_hw, stream=True, verbose=False):
                 yield result.speed
 
         return judge
@@ -145,8 +142,11 @@ def lone(network: str) -> Callable[[Setup], Judge]:
     return load
 
 
-def assembly(setup: Setup) -> Judge:
-    """Two detectors in turn, ensemble-boxes, the paper's CNN in torch, scikit-learn's forest."""
+def assembly(leaves: str, setup: Setup) -> Judge:
+    """Two detectors in turn, ensemble-boxes, the paper's CNN in torch, scikit-learn's forest.
+
+    Untrained detectors find nothing, so it is handed the boxes in the folder `leaves`.
+    """
     import cv2
     import torch
     from ensemble_boxes import weighted_boxes_fusion
@@ -178,8 +178,8 @@ def assembly(setup: Setup) -> Judge:
             watch = Stopwatch()
             image = watch("decode", cv2.imread, str(path))
             for detector in detectors:
-                watch("detect", detector.predict, image, imgsz=setup.size_px, verbose=False)
-            boxes = labelled_boxes(path)
+                watch("detect", detector.predict, image, imgsz=setup.size_hw, verbose=False)
+            boxes = np.load(path.parents[1] / leaves / f"{path.stem}.npy")
             if len(boxes):
                 both = [boxes] * 2, [np.full(len(boxes), 0.9)] * 2, [np.zeros(len(boxes))] * 2
                 fused = watch("fuse", weighted_boxes_fusion, *both)[0]
@@ -189,25 +189,13 @@ def assembly(setup: Setup) -> Judge:
     return judge
 
 
-def sahi(setup: Setup) -> Judge:
-    """YOLOv5n on the whole picture and on 640 px tiles that overlap by a quarter, as ours do."""
-    from sahi import AutoDetectionModel
-    from sahi.predict import get_sliced_prediction
-
-    detector = AutoDetectionModel.from_pretrained(
-        "ultralytics", model_path=exported("yolov5n", setup), image_size=setup.size_px, device="cpu"
-    )
-
-    def judge(place: Path) -> Iterator[dict[str, float]]:
-        for path in photos_in(place):
-            get_sliced_prediction(str(path), detector, 640, 640, 0.25, 0.25, verbose=0)
-            yield {}
-
-    return judge
-
-
-OURS = {"scan": scan, "camera": camera, "paper": paper}
-PEERS = {"yolov5n": lone("yolov5n"), "yolo26n": lone("yolo26n"), "assembly": assembly, "sahi": sahi}
+OURS = {"scan": scan, "camera": camera, "run": run}
+PEERS = {
+    "yolov5n": lone("yolov5n"),
+    "yolo26n": lone("yolo26n"),
+    "assembly": partial(assembly, "labelled"),
+    "assembly-same": partial(assembly, "read"),
+}
 
 
 def serve(name: str, setup: Setup) -> None:
@@ -238,5 +226,5 @@ def peak_mb() -> float:
 
 
 if __name__ == "__main__":
-    contender, photos, size_px, model, work = sys.argv[1:]
-    serve(contender, Setup(Path(photos), int(size_px), model, Path(work)))
+    contender, photos, size_hw, model, work = sys.argv[1:]
+    serve(contender, Setup(Path(photos), tuple(json.loads(size_hw)), model, Path(work)))

@@ -5,8 +5,15 @@ python -m benchmarks.launch PHOTO
 
 import argparse
 import statistics
+import subprocess
+import sys
+import time
 
-from benchmarks.video_rate import seconds
+
+def seconds(*words: str) -> float:
+    began_s = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "teascout", *words], check=True, capture_output=True)
+    return time.perf_counter() - began_s
 
 
 def main() -> None:

@@ -1,11 +1,13 @@
-"""Both papers' experiments. See docs/accuracy.md.
+"""Both papers' experiments. See docs/papers.md.
 
 python benchmarks/papers.py classifier SICKNESS [--variants hybrid field] [--set KEY=VALUE]
 python benchmarks/papers.py detectors FIELD --out runs/papers [--set KEY=VALUE]
 """
 
 import argparse
+import time
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from teascout import Scout
 from teascout.core.boxes import ious, match
 from teascout.datasets.dataset import Dataset
 from teascout.datasets.loading import load_dataset
+from teascout.evaluation.evaluate import fold_means
 from teascout.evaluation.metrics import Found, Truth, precision_curves
 from teascout.evaluation.observe import observe, with_thresholds
 from teascout.export.trained import bundle_of
@@ -69,10 +72,12 @@ def classifier(options: argparse.Namespace) -> None:
     for variant in options.variants:
         preset, pooling = VARIANTS[variant]
         recipe = adjusted(PRESETS[preset], [pooling, *options.settings])
-        right = list(cross_validate(dataset, recipe, FOLDS))
-        for forest in right[0]:
-            accuracy = np.concatenate([fold[forest] for fold in right]).mean()
-            print(f"{variant}, {forest} forest: {accuracy:.2%}", flush=True)
+        right, began_s = [], time.monotonic()
+        for fold in islice(cross_validate(dataset, recipe, FOLDS), options.folds):
+            right.append(fold)
+            means = ", ".join(f"{forest} {mean:.2%}" for forest, mean in fold_means(right).items())
+            minutes = (time.monotonic() - began_s) / 60
+            print(f"{variant}, {len(right)} folds in {minutes:.1f} min: {means}", flush=True)
 
 
 def as_detected(evidence: Evidence) -> Found:
@@ -115,6 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/papers"))
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--folds", type=int, default=FOLDS, help="stop after this many")
     parser.add_argument("--set", dest="settings", action="append", default=[])
     arguments = parser.parse_args()
     {"classifier": classifier, "detectors": detectors}[arguments.experiment](arguments)

@@ -1,35 +1,37 @@
-"""teascout beside its peers: the same photos, the same input sizes, in turns. See docs/speed.md.
+"""teascout beside its peers: the same photos, at the same pixels a leaf, in turns. See docs/speed.md.
 
-python -m benchmarks.pipeline DATA/test/images --peers .venv-peers/bin/python --accuracy DATA
+python -m benchmarks.pipeline DATA --peers .venv-peers/bin/python
 """
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bundles import at_size, untrained_paper
-from benchmarks.contenders import OURS, PEERS, photos_in
+from benchmarks.contenders import OURS, PEERS
 from teascout import Scout
-from teascout.bundle.files import STARTER, Bundle
+from teascout.core.boxes import longest_sides
 from teascout.core.files import cache_dir
-from teascout.datasets.dataset import Dataset
+from teascout.datasets.dataset import LabelledPhoto
 from teascout.datasets.loading import load_dataset
-from teascout.evaluation.evaluate import evaluate
+from teascout.inference.tiling import windows_for
 
 CONTENDERS = Path(__file__).with_name("contenders.py")
 OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false", "CI": "true"}
 AS_THE_COMMAND_SETS = {"OPENCV_FOR_THREADS_NUM": "1", "OPENBLAS_NUM_THREADS": "1"}
-PAPER_PX = 640
-IN_FLIGHT = ("scan", "paper")  # several photos at once, so the gaps between results are no latency
-WARM_UP_PHOTOS = 6
-COLUMNS = "Contender | ms a photo | Photos/s | Time over `scan`'s | CPU ms | Leaves | p50 | p99"
+IN_FLIGHT = ("scan",)  # several photos at once, so the gaps between results are no latency
+WARM_UP_PHOTOS = 2
+COLUMNS = (
+    "Contender | ms a photo | Photos/s | Time over `scan`'s | CPU ms | Leaves read | p50 | p99"
+)
 COLUMNS += " | Start, s | Peak MB | ms a stage"
 
 
@@ -39,10 +41,13 @@ def own_environment() -> dict[str, str]:
 
 
 class Contender:
-    def __init__(self, name: str, python: str, photos: Path, size_px: int, model: Path) -> None:
+    def __init__(
+        self, name: str, python: str | Path, photos: Path, size_hw: Sequence[int], model: str
+    ) -> None:
+        size = json.dumps([32 * math.ceil(side / 32) for side in size_hw])
         launched = time.perf_counter()
         self._process = subprocess.Popen(
-            [python, CONTENDERS, name, photos, str(size_px), model, cache_dir("peers")],
+            [python, CONTENDERS, name, photos, size, model, cache_dir("peers")],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -61,17 +66,19 @@ class Contender:
         self._process.communicate()
 
 
-def linked(photos: list[Path], count: int, folder: Path) -> Path:
-    """A folder of `count` of the photos, evenly spread or repeated, with their labels beside it."""
-    for kind in ("images", "labels"):
+def linked(photos: list[LabelledPhoto], count: int, scout: Scout, folder: Path) -> Path:
+    """A folder of `count` photos, evenly spread. Beside it, boxes as shares of each picture."""
+    for kind in ("images", "labelled", "read"):
         (folder / kind).mkdir(parents=True)
     for number in range(count):
-        photo = photos[
-            number * len(photos) // count if count < len(photos) else number % len(photos)
-        ]
-        label = photo.parents[1] / "labels" / f"{photo.stem}.txt"
-        (folder / "images" / f"{number:05}.jpg").symlink_to(photo)
-        (folder / "labels" / f"{number:05}.txt").symlink_to(label)
+        photo = photos[number * len(photos) // count]
+        (folder / "images" / f"{number:05}.jpg").symlink_to(photo.path.resolve())
+        result = scout(photo.path)
+        size = result.width, result.height
+        large = longest_sides(photo.boxes_px(*size)) >= scout.bundle.manifest.thresholds.min_leaf_px
+        read = [leaf.box for leaf in result.leaves if leaf.reason != "unreadable"]
+        np.save(folder / "labelled" / f"{number:05}", photo.boxes_xyxy[large])
+        np.save(folder / "read" / f"{number:05}", np.reshape(read, (-1, 4)) / np.tile(size, 2))
     return folder / "images"
 
 
@@ -102,52 +109,31 @@ def race(entries: dict[str, tuple], photos: Path, warm_up: Path, rounds: int) ->
             ", ".join(f"{stage} {total / count:.1f}" for stage, total in last["stages_ms"].items()),
         ]
         print(f"| {' | '.join(cells)} |")
-    if {"paper", "assembly"} <= set(times_ms):
-        print(f"\npaper is {times_ms['assembly'] / times_ms['paper']:.2f}x the assembly")
-
-
-def print_accuracy(model: Path, dataset: Dataset) -> None:
-    scout = Scout(model, lanes=None)
-    figures = evaluate(scout, dataset.split("test"), dataset.names).figures()
-    print(f"\n{scout.choice}: leaf F1 {figures['f1']:.3f}, mAP50 {figures['map50']:.3f}")
-
-
-def parsed(words: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="a folder of .jpg photos")
-    parser.add_argument("--peers", help="the peers' Python; without it only teascout runs")
-    parser.add_argument(
-        "--against", nargs="+", choices=PEERS, default=["yolov5n", "yolo26n", "assembly"]
-    )
-    parser.add_argument("--model", type=Path, default=STARTER)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[256, 640], help="detector inputs")
-    parser.add_argument("--count", type=int, help="photos a round; by default all, once")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--accuracy", type=Path, metavar="DATA", help="also judge its test split")
-    return parser.parse_args(words)
 
 
 def main(words: list[str] | None = None) -> None:
-    options = parsed(words)
-    bundle, files = Bundle.open(options.model), photos_in(options.photos.resolve())
-    peers = options.against if options.peers else []
-    python = options.peers and str(Path(options.peers).absolute())
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        photos = linked(files, options.count or len(files), folder / "all")
-        warm_up = linked(files, WARM_UP_PHOTOS, folder / "few")
-        for size_px in options.sizes:
-            model = options.model.resolve()
-            if size_px != bundle.manifest.detector_px:
-                at_size(bundle, size_px).save(model := folder / str(size_px))
-            entries = dict.fromkeys(["scan", "camera"], (sys.executable, photos, size_px, model))
-            if size_px == PAPER_PX and "assembly" in peers:
-                entries["paper"] = sys.executable, photos, size_px, untrained_paper(files[:2])
-            entries |= dict.fromkeys(peers, (python, photos, size_px, model))
-            print(f"\n{size_px} px, {len(photos_in(photos))} photos, {options.rounds} rounds\n")
-            race(entries, photos, warm_up, options.rounds)
-            if options.accuracy:
-                print_accuracy(model, load_dataset(options.accuracy))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a data set of .jpg photos of one size")
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--peers", type=Path, help="the peers' Python; else only teascout runs")
+    parser.add_argument("--against", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--model", default="starter")
+    parser.add_argument("--count", type=int, help="photos a round; by default all")
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args(words)
+    scout, files = Scout(given.model), load_dataset(given.data).split(given.split)
+    first, manifest = scout(files[0].path), scout.bundle.manifest
+    # A peer sees the picture as large as teascout's finest window shows it.
+    windows = windows_for(first.width, first.height, manifest)
+    scale = manifest.detector_sides[-1 if len(windows) > 1 else 0] / longest_sides(windows[-1])
+    with tempfile.TemporaryDirectory() as folder:
+        photos = linked(files, given.count or len(files), scout, Path(folder, "all"))
+        warm_up = linked(files, WARM_UP_PHOTOS, scout, Path(folder, "few"))
+        setup = photos, (scale * first.height, scale * first.width), given.model
+        entries = dict.fromkeys(["scan", "camera"], (sys.executable, *setup))
+        if given.peers:
+            entries |= dict.fromkeys(given.against, (given.peers.absolute(), *setup))
+        race(entries, photos, warm_up, given.rounds)
 
 
 if __name__ == "__main__":

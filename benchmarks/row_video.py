@@ -6,7 +6,6 @@ The tiles lie side by side, and the view moves along them. A record's frame give
 """
 
 import argparse
-import json
 import statistics
 import sys
 import tempfile
@@ -139,7 +138,7 @@ def main() -> None:
         views = {"panning": strip.panned(width, given.step), "still": strip.still(width)}
         with tempfile.TemporaryDirectory() as folder:
             # The detectors see a tile at half its size, so the peer sees a frame at half its own.
-            setup = photos[0].path.parent.resolve(), json.dumps([height // 2, width // 2])
+            setup = photos[0].path.parent.resolve(), (height / 2, width / 2)
             field = {"run": Contender("run", sys.executable, *setup, given.model)}
             if given.peers:
                 field["yolov5n"] = Contender("yolov5n", given.peers.absolute(), *setup, "")
