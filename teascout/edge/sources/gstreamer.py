@@ -59,7 +59,8 @@ class GstCamera:
                 sample = sink.emit("try-pull-sample", _POLL_NS)
                 # This also discards the other messages, which would pile up.
                 message = bus.pop_filtered(gst.MessageType.ERROR | gst.MessageType.EOS)
-                if sample:
+                # A decoder that joins between key frames gives grey or smeared ones at first.
+                if sample and not sample.get_buffer().get_flags() & gst.BufferFlags.CORRUPTED:
                     yield captured(Decoded(_frame_of(sample), converter))
                     heard_s = time.monotonic()
                 if message and message.type == gst.MessageType.EOS:

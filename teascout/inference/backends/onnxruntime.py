@@ -29,7 +29,7 @@ def _refuse_where_it_would_abort() -> None:
         if tuple(map(int, installed.split(".")[:2])) <= (1, 23):
             raise BackendError(
                 f"ONNX Runtime {installed} would crash here, because some cores are switched off; "
-                "TensorRT does not need it, and `sudo nvpmodel -m 0` switches all cores on"
+                "use TensorRT, or choose a power mode with all cores on with `sudo nvpmodel -m`"
             )
 
 
