@@ -29,10 +29,8 @@ OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "fa
 AS_THE_COMMAND_SETS = {"OPENCV_FOR_THREADS_NUM": "1", "OPENBLAS_NUM_THREADS": "1"}
 IN_FLIGHT = ("scan",)  # several photos at once, so the gaps between results are no latency
 WARM_UP_PHOTOS = 2
-COLUMNS = (
-    "Contender | ms a photo | Photos/s | Time over `scan`'s | CPU ms | Leaves read | p50 | p99"
-)
-COLUMNS += " | Start, s | Peak MB | ms a stage"
+COLUMNS = "Contender | ms a photo | Photos/s | Time over `scan`'s | CPU ms | Leaves read"
+COLUMNS += " | p50 | p99 | Start, s | Peak MB | ms a stage"
 
 
 def own_environment() -> dict[str, str]:

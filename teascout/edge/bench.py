@@ -36,7 +36,6 @@ from teascout.survey.reading import leaf_records
 
 STAGES = ("frame", "parallel", "serial", "boxes", "features", "forest", "log")
 
-_REFERENCE: tuple[str, Precision] = ("onnxruntime", "fp32")
 _ENOUGH_RESULTS = 100  # with fewer, two or three changed leaves are over the limit
 _MAX_PICTURE_BYTES = 512 << 20  # they are held decoded, on a device with as little as 4 GB
 
@@ -84,16 +83,19 @@ def trials(
     bundle: Bundle, images: Sequence[np.ndarray], only: str | None, precision: Precision | None
 ) -> list[Trial]:
     """Try every installed backend in every precision that the bundle allows, unless narrowed."""
-    wanted = [
-        (name, each)
-        for name in ([only] if only else filter(installed, BACKENDS))
-        for each in backend_class(name).precisions
-        if bundle.manifest.allows(name, each) and precision in (None, each)
-    ]
+    wanted: list[tuple[str, Precision]] = []
+    done = []
+    for name in [only] if only else filter(installed, BACKENDS):
+        try:
+            allowed = [p for p in backend_class(name).precisions if bundle.manifest.allows(name, p)]
+            wanted += [(name, each) for each in allowed if precision in (None, each)]
+        except BackendError as error:
+            if only:
+                raise
+            done.append(Trial(name, precision or "fp32", str(error)))
     if not wanted:
         raise BackendError("no such backend runs this bundle in that precision; drop --precision")
-    reference, _ = _staged(Scout(bundle, *_REFERENCE), images, parallel=True)
-    done = []
+    reference, _ = _staged(_reference(bundle), images, parallel=True)
     for name, each in wanted:
         logger.info(f"measuring {name}/{each}")
         try:
@@ -101,6 +103,14 @@ def trials(
         except BackendError as error:
             done.append(Trial(name, each, str(error)))
     return done
+
+
+def _reference(bundle: Bundle) -> Scout:
+    try:
+        return Scout(bundle, "onnxruntime", "fp32")
+    except BackendError as error:
+        logger.warning(f"another backend's FP32 is the reference, since {error}")
+        return Scout(bundle, None, "fp32")
 
 
 class _Timed:
@@ -142,7 +152,7 @@ def _trial(scout: Scout, images: Sequence[np.ndarray], reference: Sequence[Evide
     seconds = stages_s | {"frame": statistics.median(frames_s), "serial": serial_s["serial"]}
     seconds["log"] = log_s / len(images)
     agreement = compare(reference, evidence, scout.bundle.manifest)
-    changed = f"over {MAX_CHANGED:.0%} of confident results differ from {'/'.join(_REFERENCE)}"
+    changed = f"over {MAX_CHANGED:.0%} of confident results differ from FP32's"
     if agreement.confident < _ENOUGH_RESULTS:
         changed += ", but so few can by chance; try more photos"
     problems = {

@@ -32,7 +32,7 @@ def test_a_sound_backend_passes_through_to_the_log(starter, images):
 @pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize(
     ("blind_when", "problem"),
-    [((True, False), "differ from onnxruntime/fp32"), ((True,), "in parallel and in series")],
+    [((True, False), "differ from FP32's"), ((True,), "in parallel and in series")],
 )
 def test_wrong_answers_fail(starter, images, monkeypatch, blind_when, problem):
     detect = TensorRtRunner.detect
