@@ -6,11 +6,21 @@ from pathlib import Path
 import pytest
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """With `-n`, one process runs all that needs the trained fixtures, and one each other file."""
+    for item in items if config.pluginmanager.hasplugin("xdist") else ():
+        trained = {"tiny_runs", "trunk_bundle"} & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("trained" if trained else item.module.__name__))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache and data directory."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TEASCOUT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TEASCOUT_CACHE", str(shared / "cache"))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("home")))
         yield
 

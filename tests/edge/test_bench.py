@@ -3,8 +3,9 @@ from collections import Counter
 
 import pytest
 
+from teascout.core.errors import BackendError
 from teascout.edge import bench
-from teascout.inference import selftest
+from teascout.inference import selection, selftest
 from teascout.inference.agreement import Agreement
 from teascout.inference.backends.tensorrt_runner import TensorRtRunner
 from teascout.media.images import encode_jpeg
@@ -27,6 +28,19 @@ def test_a_sound_backend_passes_through_to_the_log(starter, images):
     assert (trial.problem, trial.changed) == (None, 0)
     assert trial.logged >= trial.confident > 0
     assert tuple(trial.milliseconds) == bench.STAGES
+
+
+@pytest.mark.usefixtures("gpu")
+def test_tensorrt_is_measured_where_onnx_runtime_does_not_load(starter, images, monkeypatch):
+    def backend_class(name, real=bench.backend_class):
+        if name != "tensorrt":
+            raise BackendError("cores are switched off")
+        return real(name)
+
+    for module in (bench, selection):
+        monkeypatch.setattr(module, "backend_class", backend_class)
+    problems = {t.backend: t.problem for t in bench.trials(starter, images, None, "fp32")}
+    assert (problems["tensorrt"], problems["onnxruntime"]) == (None, "cores are switched off")
 
 
 @pytest.mark.usefixtures("gpu")
