@@ -15,7 +15,6 @@ from teascout.media.look_alikes import NEAR_COPY, earlier_look_alikes, scenes
 from teascout.media.thumbnails import layouts, looks_of
 
 SPLIT_FOLDS = 6
-MIN_LIKENESS = NEAR_COPY
 
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{20,}")  # the original's name, then a hash
 

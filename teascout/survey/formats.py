@@ -165,6 +165,11 @@ WRITERS: dict[str, Callable[[Iterable[Fields], Columns, TextIO], None]] = {
 }
 
 
+def is_placed(row: Fields) -> bool:
+    """Whether a map can show this leaf."""
+    return row.get("latitude") is not None or row.get("ground_latitude") is not None
+
+
 def _feature(row: Fields, columns: Columns) -> tuple[Fields | None, Fields]:
     """The row's geometry and properties: the leaf's own place if known, else the camera's."""
     properties = dict(zip(columns, map(row.get, columns), strict=True))

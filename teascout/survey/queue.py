@@ -1,73 +1,77 @@
-"""Which leaves a person should look at next: those that would teach the model most."""
+"""Which leaves a person should look at next: clear ones that would teach most, and no repeats."""
 
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from pydantic_core import from_json
 
-from teascout.core.errors import ImageError
-from teascout.core.results import DAMAGED, UNCERTAIN
-from teascout.datasets.scenes import MIN_LIKENESS
 from teascout.log.database import open_log
 from teascout.log.labels import Labels
-from teascout.log.pictures import frame_name, stored
 from teascout.log.schema import CORRECTED, Fields
-from teascout.media.thumbnails import layout
-from teascout.survey.browsing import EVERYTHING, Filter, newest
+from teascout.media.look_alikes import NEAR_COPY
+from teascout.survey.browsing import newest
+from teascout.survey.candidates import CAN_BE_JUDGED, COLUMNS, Candidate, Look, candidate_at
+from teascout.survey.filters import EVERYTHING, Filter
 from teascout.survey.reading import NoSuchLeaf, leaf_place, leaf_record
+from teascout.survey.wanted import ENOUGH
 
-# So that the size of the log does not matter: the newest leaves are ranked a batch at a time.
-_BATCH, _MAX_BATCHES = 2000, 10
-_MAX_COMPARED = 2000  # crops, of the uncertain leaves and of the others
+# So that the size of the log does not matter: the newest leaves are ranked by their records a
+# batch at a time, and only the best of them are compared by their crops.
+_BATCH, _HEALTHY_BATCH, _MAX_BATCHES = 5000, 1000, 5
+_POOL, _MAX_COMPARED = 200, 2000
 _REMEMBERED = 1000  # of the latest corrections, whose crops are compared too
-_WHY = ("unfamiliar", "ambiguous", DAMAGED, "detectors disagree", "spot check")
 
+# The share of its worth that a leaf keeps, by its likeness to the nearest that was shown. One leaf
+# seen from another angle keeps its colours, and some of its layout.
+_BY_LAYOUT = (0.45, NEAR_COPY), (1, 0.05)
+_BY_COLOURS = (0.7, 0.9), (1, 0.15)
+_LIKENESS_POWER = 8
 
-class _Candidate(NamedTuple):
-    frame_key: int
-    number: int
-    label: str
-    reason: str | None
-    confidence: float
-    opinions: str
-    track: str | None
-    crop: str | None
+_IS_HEALTHY = "l.label IS (SELECT healthy FROM models WHERE id = f.model)"
 
-    @classmethod
-    def of(cls, row: tuple, labels: Labels) -> "_Candidate":
-        return cls._make((*row[:2], labels.spelt(row[2]), *row[3:]))
-
-    @property
-    def why(self) -> str:
-        if self.reason:
-            return self.reason
-        if self.label == DAMAGED:  # a person may know the cause
-            return DAMAGED
-        named = {opinion["label"] for opinion in from_json(self.opinions).values()}
-        return "detectors disagree" if len(named) > 1 else "spot check"
-
-
-_COLUMNS = tuple(f"l.{name}" for name in _Candidate._fields[2:])
+_Worth = Callable[[Candidate], float]
 
 
 def review_queue(
-    data_dir: str | Path, chosen: Filter = EVERYTHING, limit: int = 20, skip: Collection[str] = ()
+    data_dir: str | Path,
+    chosen: Filter = EVERYTHING,
+    limit: int = 20,
+    skip: Collection[str] = (),
+    like: str | None = None,
 ) -> list[Fields]:
-    """Unreviewed leaves that have a crop, each with `why`. `skip` has the ids passed over."""
-    data_dir = Path(data_dir)
+    """Unreviewed leaves that can be judged, each with `why`. `skip` has the ids passed over.
+
+    Given the id of a leaf to be `like`, they are others with its guess, the most similar first.
+    """
     with open_log(data_dir) as db:
-        shown, labels = _Shown(data_dir), Labels(db)
-        for row in _seen_before(db, skip):
-            shown.add(_Candidate.of(row, labels))
-        leaves = islice(_distinct(db, data_dir, chosen, shown, labels), limit)
+        labels, shown = Labels(db), _Shown(Path(data_dir))
+        for place in _seen_before(db, [*skip, like] if like else skip):
+            if leaf := candidate_at(db, place, labels):
+                shown.add(leaf)
+        if like:
+            worth = _likeness(leaf_record(db, leaf_place(db, like)), labels)
+        else:
+            worth = _usefulness(labels, shown.guesses.copy())
+        leaves = islice(_varied(_ranked(db, chosen, labels, worth), shown), limit)
         return [leaf_record(db, leaf[:2]) | {"why": leaf.why} for leaf in leaves]
+
+
+def _usefulness(labels: Labels, guesses: Counter[str]) -> _Worth:
+    """A class counts for less as more of it has been shown."""
+    healthy = {model.healthy for model in labels.models.values()}
+    return lambda leaf: leaf.gain(healthy) * leaf.clarity / (1 + guesses[leaf.guess] / ENOUGH)
+
+
+def _likeness(first: Fields, labels: Labels) -> _Worth:
+    guess, votes = labels.spelt(first["guess"]), first["votes"]
+    return lambda leaf: (
+        leaf.guess == guess and leaf.clarity * leaf.likeness(votes) ** _LIKENESS_POWER
+    )
 
 
 class _Shown:
@@ -77,78 +81,76 @@ class _Shown:
     """
 
     def __init__(self, data_dir: Path) -> None:
-        self._data_dir = data_dir
-        self._marks: set[tuple] = set()
-        self._layouts: dict[str, list[np.ndarray]] = {}
+        self.data_dir = data_dir
+        self.marks: set[tuple] = set()
+        self.guesses: Counter[str] = Counter()
+        self.looks: list[tuple[Candidate, Look]] = []
 
-    def add(self, leaf: _Candidate) -> None:
-        self._marks |= self._marks_of(leaf)
-        if (looks := self._layout(leaf)) is not None:
-            self._layouts.setdefault(leaf.label, []).append(looks)
-
-    def has_record(self, leaf: _Candidate) -> bool:
-        return not self._marks.isdisjoint(self._marks_of(leaf))
-
-    def is_news(self, leaf: _Candidate) -> bool:
-        if (looks := self._layout(leaf)) is None:
-            return False
-        self._marks |= self._marks_of(leaf)  # its other sightings need no comparing
-        others = self._layouts.get(leaf.label, ())
-        return not any(other @ looks > MIN_LIKENESS for other in others)
-
-    def _marks_of(self, leaf: _Candidate) -> set[tuple]:
-        return {leaf[:2], (leaf.track, leaf.label)} if leaf.track else {leaf[:2]}
-
-    def _layout(self, leaf: _Candidate) -> np.ndarray | None:
-        with suppress(ImageError):  # evicted just now, or cut off
-            if path := stored(self._data_dir, leaf.crop):
-                return _cached_layout(path)
-        return None
+    def add(self, leaf: Candidate) -> None:
+        self.marks |= _marks(leaf)
+        self.guesses[leaf.guess] += 1
+        if look := leaf.look(self.data_dir):
+            self.looks.append((leaf, look))
 
 
-_cached_layout = lru_cache(_REMEMBERED + 2 * _MAX_COMPARED)(layout)  # a crop never changes
+def _marks(leaf: Candidate) -> set[tuple]:
+    return {leaf[:2], (leaf.track, leaf.label)} if leaf.track else {leaf[:2]}
 
 
-def _seen_before(db: sqlite3.Connection, skip: Collection[str]) -> Iterator[tuple]:
-    places = db.execute(
-        "SELECT frame_key, number FROM corrections WHERE NOT undone ORDER BY time_s DESC LIMIT ?",
-        [_REMEMBERED],
-    ).fetchall()
-    for leaf_id in skip:
+def _seen_before(db: sqlite3.Connection, ids: Collection[str]) -> set[tuple[int, int]]:
+    query = "SELECT frame_key, number FROM corrections WHERE NOT undone ORDER BY key DESC LIMIT ?"
+    places = set(db.execute(query, [_REMEMBERED]))
+    for leaf_id in ids:
         with suppress(NoSuchLeaf):
-            places.append(leaf_place(db, leaf_id))
-    query = f"SELECT {', '.join(_COLUMNS)} FROM leaves l WHERE frame_key = ? AND number = ?"
-    for place in places:
-        yield from ((*place, *row) for row in db.execute(query, place).fetchall())
-
-
-def _distinct(
-    db: sqlite3.Connection, data_dir: Path, chosen: Filter, shown: _Shown, labels: Labels
-) -> Iterator[_Candidate]:
-    # What is too small or blurred for the model is so for a person too.
-    in_doubt = f"l.label = '{UNCERTAIN}' AND l.reason != 'unreadable'"
-    for kind in (in_doubt, f"l.label != '{UNCERTAIN}'"):
-        condition = f"{kind} AND l.crop NOT NULL AND {CORRECTED} IS NULL"
-        rows = newest(db, replace(chosen, reviewed=False), None, condition, _COLUMNS)
-        ranked = _ranked(db, data_dir, (_Candidate.of(row, labels) for row in rows))
-        for leaf in islice((one for one in ranked if not shown.has_record(one)), _MAX_COMPARED):
-            if shown.is_news(leaf):
-                shown.add(leaf)
-                yield leaf
+            places.add(leaf_place(db, leaf_id))
+    return places
 
 
 def _ranked(
-    db: sqlite3.Connection, data_dir: Path, leaves: Iterator[_Candidate]
-) -> Iterator[_Candidate]:
-    """Among equals, first those whose whole frame is kept: only they can be trained on."""
-
-    def lacks_frame(key: int) -> bool:
-        name = db.execute("SELECT run, sequence FROM frames WHERE key = ?", [key]).fetchone()
-        return not stored(data_dir, frame_name(*name))
-
+    db: sqlite3.Connection, chosen: Filter, labels: Labels, worth: _Worth
+) -> Iterator[tuple[Candidate, float]]:
+    """Healthy leaves are batched apart, since they are most of a log and would fill each batch."""
+    chosen, waiting = replace(chosen, reviewed=False), f"{CAN_BE_JUDGED} AND {CORRECTED} IS NULL"
+    # With a label or a doubt there is one kind, and the other would be sought through all the log.
+    mixed = not (chosen.label or chosen.reasons)
+    kinds = {f"NOT {_IS_HEALTHY}": _BATCH, _IS_HEALTHY: _HEALTHY_BATCH} if mixed else {"1": _BATCH}
+    streams = {kind: newest(db, chosen, None, f"{kind} AND {waiting}", COLUMNS) for kind in kinds}
     for _ in range(_MAX_BATCHES):
-        batch = list(islice(leaves, _BATCH))
-        lacks = {key: lacks_frame(key) for key in {leaf.frame_key for leaf in batch}}
-        yield from sorted(
-            batch, key=lambda c: (_WHY.index(c.why), lacks[c.frame_key], c.confidence)
-        )
+        rows = (row for kind, size in kinds.items() for row in islice(streams[kind], size))
+        leaves = (Candidate.of(row, labels) for row in rows)
+        batch = [(leaf, value) for leaf in leaves if (value := worth(leaf))]
+        yield from sorted(batch, key=lambda pair: -pair[1])
+
+
+def _varied(ranked: Iterator[tuple[Candidate, float]], shown: _Shown) -> Iterator[Candidate]:
+    """The best leaf in turn, where each that is shown makes those that look like it worth less."""
+    readable = _readable(ranked, shown)
+    while pool := list(islice(readable, _POOL)):
+        leaves, looks, worths = zip(*pool, strict=True)
+        answers, worth = np.array([leaf.label for leaf in leaves]), np.array(worths)
+        layouts, colours = (np.array([look[part] for look in looks]) for part in (0, 1))
+        by_layout, by_colours, compared = np.zeros(len(pool)), np.zeros(len(pool)), 0
+        while True:
+            for leaf, look in shown.looks[compared:]:
+                alike = layouts @ look.layout
+                worth[(alike > NEAR_COPY) & (answers == leaf.label)] = 0
+                by_layout = np.maximum(by_layout, alike)
+                by_colours = np.maximum(by_colours, colours @ look.colours)
+            compared = len(shown.looks)
+            left = worth * np.interp(by_layout, *_BY_LAYOUT) * np.interp(by_colours, *_BY_COLOURS)
+            if not left[best := left.argmax()]:
+                break
+            worth[best] = 0
+            shown.add(leaves[best])
+            yield leaves[best]
+
+
+def _readable(
+    ranked: Iterator[tuple[Candidate, float]], shown: _Shown
+) -> Iterator[tuple[Candidate, Look, float]]:
+    """Those whose crops are still there; of a track, only the best sighting."""
+    unseen = (pair for pair in ranked if shown.marks.isdisjoint(_marks(pair[0])))
+    for leaf, worth in islice(unseen, _MAX_COMPARED):
+        if look := leaf.look(shown.data_dir):
+            shown.marks |= _marks(leaf)
+            yield leaf, look, worth * look.sharpness

@@ -1,10 +1,8 @@
 """Reading the log: read-only, in pages, and never in the way of a running daemon."""
 
-import math
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, groupby
 from operator import itemgetter
@@ -15,8 +13,10 @@ from pydantic_core import from_json
 from teascout.core.errors import LogError
 from teascout.log.clock import utc
 from teascout.log.database import open_log
-from teascout.log.labels import Labels
-from teascout.log.schema import ANSWER, BOX, CORRECTED, EVIDENCE, GROUND, Fields
+from teascout.log.schema import ANSWER, BOX, CORRECTED, EVIDENCE, GROUND, SECTION, Fields
+from teascout.survey.filters import ALL_TIME as ALL_TIME
+from teascout.survey.filters import EVERYTHING, Filter, Selection, listed
+from teascout.survey.filters import Period as Period
 from teascout.survey.formats import Columns, time_text
 
 _PAGE_FRAMES = 500
@@ -41,6 +41,7 @@ _FIELDS: dict[str, tuple[type, str]] = {
     "backend": (str, "f.backend"),
     **{name: (str, f"l.{name}") for name in EVIDENCE},
     "corrected": (str, CORRECTED),
+    "section": (str, SECTION),
 }
 LEAF_COLUMNS: Columns = {name: kind for name, (kind, _) in _FIELDS.items()}
 
@@ -49,53 +50,39 @@ class NoSuchLeaf(LogError):
     """No leaf of this log has that id."""
 
 
-@dataclass(frozen=True)
-class Period:
-    """From `since_s` up to, but not including, `until_s`; seconds since 1970 UTC."""
-
-    since_s: float = -math.inf
-    until_s: float = math.inf
-
-
-ALL_TIME = Period()
-
-
 def leaf_rows(
-    db: sqlite3.Connection,
-    period: Period = ALL_TIME,
-    labels: Sequence[str] = (),
-    columns: Sequence[str] = tuple(_FIELDS),
+    db: sqlite3.Connection, chosen: Filter = EVERYTHING, columns: Sequence[str] = tuple(_FIELDS)
 ) -> Iterator[Fields]:
     """Flat rows of `LEAF_COLUMNS`, in the order of logging, which no clock can upset."""
-    labels = labels and Labels(db).spellings(labels)
+    selection = Selection(db, chosen)
     db.execute("DROP TABLE IF EXISTS temp.chosen")
     db.execute(
-        "CREATE TEMP TABLE chosen AS"
-        " SELECT key FROM frames WHERE time_s >= ? AND time_s < ? ORDER BY key",
-        [period.since_s, period.until_s],
+        "CREATE TEMP TABLE chosen AS SELECT key FROM frames"
+        f" WHERE time_s >= :since_s AND time_s < :until_s AND {selection.frames} ORDER BY key",
+        selection.values | vars(chosen.period),
     )
     (count,) = db.execute("SELECT coalesce(max(rowid), 0) FROM chosen").fetchone()
-    pages = (_page(db, start, labels, columns) for start in range(0, count, _PAGE_FRAMES))
+    pages = (_page(db, start, selection, columns) for start in range(0, count, _PAGE_FRAMES))
     return chain.from_iterable(pages)
 
 
 def _page(
-    db: sqlite3.Connection, start: int, labels: Sequence[str], columns: Sequence[str]
+    db: sqlite3.Connection, start: int, selection: Selection, columns: Sequence[str]
 ) -> Iterator[Fields]:
     """Fetched whole, since a reader stalled in a pager must not pin the writer's journal."""
+    page = db.execute("SELECT key FROM chosen WHERE rowid > ? LIMIT ?", [start, _PAGE_FRAMES])
+    keys = listed(selection.in_section([key for (key,) in page]))
     of_leaf = [name for name in columns if "l." in _FIELDS[name][1]]
-    chosen = "FROM chosen c CROSS JOIN frames f ON f.key = c.key"
-    page = f"c.rowid > {start} AND c.rowid <= {start + _PAGE_FRAMES}"
-    marks = ", ".join("?" * len(labels))
-    wanted = f"AND coalesce({CORRECTED}, l.label) IN ({marks})" if labels else ""
     leaves = db.execute(
-        f"SELECT {', '.join(_FIELDS[name][1] for name in of_leaf)}, f.key {chosen}"
-        f" CROSS JOIN leaves l ON l.frame_key = f.key WHERE {page} {wanted}",
-        labels,
+        f"SELECT {', '.join(_FIELDS[name][1] for name in of_leaf)}, f.key FROM frames f"
+        f" CROSS JOIN leaves l ON l.frame_key = f.key WHERE f.key IN ({keys})"
+        f" AND {selection.leaves}",
+        selection.values,
     ).fetchall()
     # A frame's fields are read once, not once a leaf; NULL holds the place of the leaf's.
     fields = ", ".join("NULL" if name in of_leaf else _FIELDS[name][1] for name in columns)
-    frames = {row[-1]: row for row in db.execute(f"SELECT {fields}, f.key {chosen} WHERE {page}")}
+    query = f"SELECT {fields}, f.key FROM frames f WHERE f.key IN ({keys})"
+    frames = {row[-1]: row for row in db.execute(query)}
     for key, its_leaves in groupby(leaves, itemgetter(-1)):
         frame = _row(columns, frames[key])
         for leaf in its_leaves:
@@ -118,7 +105,7 @@ def leaf_place(db: sqlite3.Connection, leaf_id: str) -> tuple[int, int]:
     )
     parts = re.fullmatch(r"([\w-]+)-(\d+)-(\d+)", leaf_id)
     if not (place := parts and db.execute(query, parts.groups()).fetchone()):
-        raise NoSuchLeaf(f"this log has no leaf {leaf_id!r}; `teascout log` gives their ids")
+        raise NoSuchLeaf(f"this log has no leaf {leaf_id!r}")
     return place
 
 
@@ -138,7 +125,7 @@ def leaf_records(
 ) -> Iterator[Fields]:
     """Each leaf as `log --format jsonl` has it."""
     with open_log(data_dir) as db:
-        yield from map(as_record, leaf_rows(db, period, labels))
+        yield from map(as_record, leaf_rows(db, Filter(period, labels)))
 
 
 def as_record(row: Fields) -> Fields:

@@ -12,7 +12,7 @@ from teascout.survey.corrections import correct
 from teascout.survey.dataset import write_dataset
 from teascout.survey.listing import write_log
 from teascout.survey.queue import review_queue
-from teascout.survey.reading import ALL_TIME, leaf_records
+from teascout.survey.reading import leaf_records
 from tests.log.logs import TWO_STEP, Model, ids, picture, shot, write
 
 
@@ -39,8 +39,8 @@ def test_damage_is_reviewed_early_and_taught(tmp_path):
     verdicts = ["healthy", "damaged", "leaf_spot", "ambiguous"]
     log = write(tmp_path / "log", [shot(n, v, model=TWO_STEP) for n, v in enumerate(verdicts)])
     queue = review_queue(log)
-    assert [leaf["why"] for leaf in queue] == ["ambiguous", "damaged", *["spot check"] * 2]
-    assert correct(log, queue[0]["id"], "Damaged")["corrected"] == "damaged"
+    assert [leaf["label"] for leaf in queue[::3]] == ["damaged", "healthy"]
+    assert correct(log, queue[1]["id"], "Damaged")["corrected"] == "damaged"
     assert len(leaf_page(log, Filter(label="damaged"))) == 2
     assert write_dataset(log, tmp_path / "data", None).leaves == {("damaged", "train"): 1}
 
@@ -57,5 +57,5 @@ def test_a_models_own_name_for_damage_is_no_disease(tmp_path):
 @pytest.mark.parametrize("output_format", ["table", "jsonl", "csv", "geojson", "kml", "gpx"])
 def test_damage_is_exported(tmp_path, output_format):
     write(tmp_path, [picture((0, 0), model=TWO_STEP, damaged=1, healthy=1)])
-    write_log(tmp_path, ALL_TIME, ["damaged"], output_format, out := io.StringIO())
+    write_log(tmp_path, Filter(label="damaged"), output_format, out := io.StringIO())
     assert "damaged" in out.getvalue() and "healthy" not in out.getvalue()

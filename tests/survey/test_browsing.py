@@ -1,15 +1,15 @@
-from dataclasses import replace
+import io
+import json
 
 import pytest
 import shapely
 
-from teascout.core.results import Opinion
 from teascout.survey import browsing
-from teascout.survey.browsing import Filter, choices, crop_path, leaf_page
-from teascout.survey.corrections import correct, undo
-from teascout.survey.queue import review_queue
-from teascout.survey.reading import Period, leaf_records
-from tests.log.logs import DAY_S, HOME, NOW_S, ids, noise, picture, shot, write
+from teascout.survey.browsing import Filter, choices, leaf_count, leaf_page
+from teascout.survey.corrections import correct
+from teascout.survey.listing import write_log
+from teascout.survey.reading import Period
+from tests.log.logs import DAY_S, HOME, NOW_S, ids, picture, write
 
 OUTLINES = {"A1": shapely.MultiPolygon([shapely.Point(HOME[::-1]).buffer(0.001)])}
 
@@ -36,6 +36,8 @@ def log(tmp_path_factory):
         (Filter(label="Red spider"), 12),
         (Filter(label="healthy"), 23),
         (Filter(label="blight"), 1),
+        (Filter(label=["blight", "healthy"]), 24),
+        (Filter(section="a 1", outlines=OUTLINES, reviewed=True), 2),
         (Filter(camera="' OR 1 --"), 0),
         (Filter(reviewed=True), 2),
         (Filter(Period(NOW_S - 2 * DAY_S, NOW_S)), 18),
@@ -46,8 +48,12 @@ def log(tmp_path_factory):
         (Filter(section="drone"), 24),
     ],
 )
-def test_pages_give_each_chosen_leaf_once_newest_first(log, chosen, count, monkeypatch):
+def test_pages_counts_and_files_have_each_chosen_leaf_once(log, chosen, count, monkeypatch):
     whole = leaf_page(log, chosen)
+    write_log(log, chosen, "jsonl", out := io.StringIO())
+    listed = [json.loads(line)["id"] for line in out.getvalue().splitlines()]
+    assert sorted(listed) == sorted(leaf["id"] for leaf in whole)
+    assert leaf_count(log, chosen) == count
     assert len({leaf["id"] for leaf in whole}) == len(whole) == count
     assert [leaf["time"] for leaf in whole] == sorted((f["time"] for f in whole), reverse=True)
     monkeypatch.setattr(browsing, "_PAGE_FRAMES", 2)
@@ -64,45 +70,26 @@ def test_choices(log):
     assert choices(log).sections == ["drone", "gate"]
 
 
-def sources(data_dir, **options):
-    return [leaf["source"] for leaf in review_queue(data_dir, **options)]
+def test_doubts_are_those_that_nobody_has_settled(tmp_path):
+    write(tmp_path, [picture(ambiguous=2, unfamiliar=1, unreadable=4, healthy=1)])
+    correct(tmp_path, ids(tmp_path)[0], "healthy")
+    assert leaf_count(tmp_path, Filter(reasons=["ambiguous", "unfamiliar"])) == 2
 
 
-def test_the_queue_puts_doubt_first_and_leaves_out_what_cannot_be_judged(tmp_path):
-    split = shot(4, "red_spider")
-    opinions = {"cbam": Opinion(0.5, "healthy"), "gam": Opinion(0.5, "red_spider")}
-    leaves = (replace(split.result.leaves[0], opinions=opinions),)
-    entries = [shot(n, v) for n, v in enumerate(["unfamiliar", "ambiguous", "unreadable"])]
-    entries += [replace(split, result=replace(split.result, leaves=leaves))]
-    write(tmp_path, [*entries, shot(5, "healthy"), shot(6, "unfamiliar"), picture(unfamiliar=1)])
-    crop_path(tmp_path, ids(tmp_path)[5]).unlink()
-    queue = review_queue(tmp_path)
-    assert [(leaf["source"][0], leaf["why"]) for leaf in queue] == [
-        ("0", "unfamiliar"),
-        ("1", "ambiguous"),
-        ("4", "detectors disagree"),
-        ("5", "spot check"),
-    ]
-    correct(tmp_path, queue[0]["id"], "blight")
-    assert sources(tmp_path, skip=[queue[1]["id"], "gone"], limit=1) == ["4.jpg"]
-    undo(tmp_path, queue[0]["id"])
-    assert review_queue(tmp_path) == queue
+def test_log_filters_by_camera_and_section_and_names_a_slip(cli, tmp_path):
+    stated = picture(more={"section": "Block 7", "content": "x"}, healthy=1, ambiguous=1)
+    log = write(tmp_path / "log", [stated, picture(more={"camera": "Gate"}, healthy=3)])
+    (estate := tmp_path / "estate.toml").write_text("[cameras]\nGate = 'East'")
 
+    def run(*options, status=0):
+        return cli("log", "--data-dir", log, *options, status=status)
 
-def test_a_leaf_is_offered_once_until_the_models_answer_changes(tmp_path):
-    darker = (noise(0) * 0.8).astype("u1")
-    burst = [shot(0, "ambiguous"), shot(1, "ambiguous", image_bgr=darker)]
-    tracked = [shot(n, "healthy", tracks=("t",)) for n in (2, 3)]
-    write(tmp_path, burst + tracked)
-    assert sources(tmp_path) == ["1.jpg", "3.jpg"]
-    for leaf in review_queue(tmp_path):
-        correct(tmp_path, leaf["id"], "healthy")
-    assert sources(tmp_path) == []
-    write(tmp_path, [shot(4, "red_spider", tracks=("t",), image_bgr=noise(3))])
-    assert sources(tmp_path) == ["4.jpg"]
+    def count(*options):
+        return len(run("--format", "jsonl", *options).stdout.splitlines())
 
-
-def test_a_leaf_that_can_be_trained_on_comes_before_its_equals(tmp_path):
-    write(tmp_path, [shot(n, "ambiguous") for n in range(2)])
-    browsing.frame_path(tmp_path, list(leaf_records(tmp_path))[1]["id"]).unlink()
-    assert sources(tmp_path) == ["0.jpg", "1.jpg"]
+    assert count("--camera", "gate") == count("--section", "east", "--estate", estate) == 3
+    assert run("--section", "block7").stdout.count("Block 7") == 2
+    assert (count("--reason", "ambiguous"), count("--reviewed")) == (1, 0)
+    assert "Gate" in run("--camera", "gaet", status=1).stderr
+    assert "Block 7" in run("--section", "East", status=1).stderr
+    run("--estate", estate, "--format", "csv", "--out", estate, status=2)

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import sqlite3
+import unicodedata
 from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
@@ -21,11 +22,11 @@ from teascout.report.exports import export
 from teascout.report.findings import SectionStatus, survey
 from teascout.report.page import write_page
 from teascout.survey import browsing, corrections
-from teascout.survey.browsing import choices, frame_path
+from teascout.survey.browsing import Filter, choices, frame_path
 from teascout.survey.corrections import NOT_A_LEAF, correct, undo
 from teascout.survey.listing import write_log
 from teascout.survey.queue import review_queue
-from teascout.survey.reading import ALL_TIME, NoSuchLeaf, leaf_records
+from teascout.survey.reading import NoSuchLeaf, leaf_records
 from tests.log.logs import corrected, ids, picture, shot, write
 
 MARKUP = "=1+1,\"<b>চা</b> & {x}: '#"
@@ -43,7 +44,7 @@ def merged(source, target):
 
 
 def written(data_dir, output_format, labels=()):
-    write_log(data_dir, ALL_TIME, labels, output_format, out := io.StringIO())
+    write_log(data_dir, Filter(label=labels), output_format, out := io.StringIO())
     return out.getvalue().lstrip("\ufeff")
 
 
@@ -63,7 +64,7 @@ def test_a_correction_sits_beside_the_answer_and_undo_steps_back(field):
 
 def test_a_clock_that_went_back_does_not_revive_a_correction(field, monkeypatch):
     correct(field, ids(field)[0], "healthy")
-    monkeypatch.setattr(corrections.time, "time", lambda: 5.0)
+    monkeypatch.setattr(corrections, "now_s", lambda _: 5.0)
     assert correct(field, ids(field)[0], "red_spider")["corrected"] == "red_spider"
 
 
@@ -78,6 +79,16 @@ def test_a_name_is_spelt_one_way_and_a_slip_is_forgotten(field):
 
 
 @pytest.mark.parametrize(
+    "name", ["โรคใบจุดดำ", "පත්\N{ZERO WIDTH JOINER}ර", "\u09ae\u09df", "\uff34\uff12"]
+)
+def test_a_name_is_stored_as_typed_and_its_other_encodings_join_it(field, name):
+    first, second, *_ = ids(field)
+    assert correct(field, first, name)["corrected"] == name
+    other = unicodedata.normalize("NFKC", name) + "\N{ZERO WIDTH SPACE}"
+    assert correct(field, second, other)["corrected"] == name
+
+
+@pytest.mark.parametrize(
     "label",
     [
         "",
@@ -89,6 +100,10 @@ def test_a_name_is_spelt_one_way_and_a_slip_is_forgotten(field):
         "unjudged",
         "a\x1b[2J",
         "\ud800",
+        "\N{ZERO WIDTH SPACE}",
+        "\N{HANGUL FILLER} \N{WORD JOINER}",
+        "un\N{SOFT HYPHEN}certain",
+        "a\N{RIGHT-TO-LEFT OVERRIDE}b",
     ],
 )
 def test_bad_names_are_refused(field, label):

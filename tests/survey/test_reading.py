@@ -15,9 +15,10 @@ from teascout.core.errors import LogError
 from teascout.core.geo import Pose
 from teascout.inference.ground import place
 from teascout.survey import reading
+from teascout.survey.filters import EVERYTHING
 from teascout.survey.formats import saving_text
 from teascout.survey.listing import write_log
-from teascout.survey.reading import ALL_TIME, leaf_records
+from teascout.survey.reading import leaf_records
 from tests.log.logs import picture, write
 
 HOSTILE = '=cmd|"<চা> & \x1b[2J",.jpg'
@@ -25,7 +26,7 @@ HOSTILE = '=cmd|"<চা> & \x1b[2J",.jpg'
 
 def export(log, output_format, path):
     with saving_text(path) as out:
-        write_log(log, ALL_TIME, [], output_format, out)
+        write_log(log, EVERYTHING, output_format, out)
 
 
 def on(day, hour):

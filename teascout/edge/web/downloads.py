@@ -37,13 +37,15 @@ def report() -> Response:
 
 @routes.get("/leaves.<any(csv, jsonl, geojson, kml, gpx):kind>")
 def leaves(kind: str) -> Response:
-    query = asked(LogQuery)
-    labels = [query.label] if query.label else []
+    chosen = asked(LogQuery).filter()
     with site().workshop() as folder:
         path = folder / f"leaves.{kind}"
         with saving_text(path) as out:
-            write_log(site().data_dir, query.period(), labels, kind, out)
-        return _attachment(path)
+            written = write_log(site().data_dir, chosen, kind, out)
+        response = _attachment(path)
+    response.headers["Teascout-Leaves"] = str(written.leaves)
+    response.headers["Teascout-Unplaced"] = str(written.unplaced)
+    return response
 
 
 @routes.get("/archive.zip")

@@ -1,27 +1,22 @@
-"""The API's logged leaves: lists, pictures, the review queue and corrections."""
+"""The API's logged leaves: lists, counts, pictures and single corrections."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from flask import Blueprint, Response, abort, send_file
 
-from teascout.edge.web.queries import LeafQuery, Query, asked, sent
+from teascout.edge.web import review
+from teascout.edge.web.queries import LeafQuery, LogQuery, Query, asked, sent
 from teascout.edge.web.site import site
+from teascout.log.schema import Fields
 from teascout.survey import browsing, corrections
-from teascout.survey.queue import review_queue
 
 routes = Blueprint("leaves", __name__, url_prefix="/api")
-
-Json = dict[str, Any]
+routes.register_blueprint(review.routes)
 
 
 class _PageQuery(LeafQuery):
     after: str | None = None
-
-
-class _QueueQuery(LeafQuery):
-    skip: str = ""
 
 
 class _LabelBody(Query):
@@ -29,27 +24,31 @@ class _LabelBody(Query):
 
 
 @routes.get("/choices")
-def choices() -> Json:
+def choices() -> Fields:
     return asdict(browsing.choices(site().data_dir, site().outlines, site().estate.cameras))
 
 
 @routes.get("/leaves")
-def leaves() -> Json:
+def leaves() -> Fields:
     query = asked(_PageQuery)
     found = browsing.leaf_page(site().data_dir, query.filter(), query.after, query.limit)
     return {"leaves": found, "next": found[-1]["id"] if len(found) == query.limit else None}
 
 
-@routes.get("/queue")
-def queue() -> Json:
-    query = asked(_QueueQuery)
-    skip = query.skip.split(",") if query.skip else []
-    return {"leaves": review_queue(site().data_dir, query.filter(), query.limit, skip)}
+@routes.get("/count")
+def count() -> Fields:
+    found = browsing.leaf_count(site().data_dir, asked(LogQuery).filter())
+    return {"count": min(found, browsing.MAX_COUNTED), "more": found > browsing.MAX_COUNTED}
 
 
 @routes.get("/leaves/<leaf_id>")
-def leaf(leaf_id: str) -> Json:
+def leaf(leaf_id: str) -> Fields:
     return browsing.leaf(site().data_dir, leaf_id)
+
+
+@routes.get("/leaves/<leaf_id>/neighbours")
+def neighbours(leaf_id: str) -> Fields:
+    return {"leaves": browsing.neighbours(site().data_dir, leaf_id)}
 
 
 @routes.get("/leaves/<leaf_id>/crop.jpg")
@@ -63,12 +62,12 @@ def frame(leaf_id: str) -> Response:
 
 
 @routes.put("/leaves/<leaf_id>/correction")
-def correct(leaf_id: str) -> Json:
+def correct(leaf_id: str) -> Fields:
     return corrections.correct(site().data_dir, leaf_id, sent(_LabelBody).label)
 
 
 @routes.delete("/leaves/<leaf_id>/correction")
-def undo(leaf_id: str) -> Json:
+def undo(leaf_id: str) -> Fields:
     return corrections.undo(site().data_dir, leaf_id)
 
 

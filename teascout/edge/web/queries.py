@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Annotated, TypeVar
 
 from flask import request
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from teascout.core.results import Doubt
 from teascout.edge.web.site import site
-from teascout.survey.browsing import Filter
-from teascout.survey.reading import ALL_TIME, Period
+from teascout.survey.filters import ALL_TIME, Filter, Period
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -19,7 +19,13 @@ def _plausible(time: datetime) -> datetime:
     return time
 
 
+def _split(text: str) -> list[str]:
+    return text.split(",")
+
+
 Time = Annotated[datetime, AfterValidator(_plausible)]
+Ids = Annotated[tuple[str, ...], BeforeValidator(_split)]
+Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]  # a name that the sender makes up
 
 
 class Query(BaseModel):
@@ -39,13 +45,10 @@ class PeriodQuery(Query):
 
 class LogQuery(PeriodQuery):
     label: str | None = None
-
-
-class LeafQuery(LogQuery):
+    reason: Annotated[tuple[Doubt, ...], BeforeValidator(_split)] = ()
     camera: str | None = None
     section: str | None = None
     reviewed: bool = False
-    limit: int = Field(60, ge=1, le=500)
 
     def filter(self) -> Filter:
         return Filter(
@@ -56,7 +59,12 @@ class LeafQuery(LogQuery):
             outlines=site().outlines,
             cameras=site().estate.cameras,
             reviewed=self.reviewed,
+            reasons=self.reason,
         )
+
+
+class LeafQuery(LogQuery):
+    limit: int = Field(60, ge=1, le=500)
 
 
 def asked(model: type[M]) -> M:

@@ -16,6 +16,7 @@ from teascout.edge.web.live import Viewfinder
 from teascout.edge.web.upload import Examiner
 from teascout.log.identity import device_id
 from teascout.report.estate import Estate
+from teascout.survey.desk import Desk
 from teascout.survey.sections import read_sections
 
 _QUEUE_S = 30.0
@@ -30,6 +31,7 @@ class Site:
         self.viewfinder = Viewfinder(self.data_dir)
         self.examiner = Examiner(config)
         self.jobs = Jobs(self.data_dir)
+        self.desk = Desk(self.data_dir)
         # A phone meets many devices at one address, and tells their notes apart by this.
         self.id = hashlib.sha256(repr((device_id(), self.data_dir)).encode()).hexdigest()[:12]
         self._workshop = threading.Lock()

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from teascout.edge.config import Config
 from teascout.edge.web.app import create_app
+from teascout.survey import browsing
 from teascout.survey.reading import leaf_records
 from tests.edge.web.units import CAMERA, FORMULA, LABEL, PICTURES, SOURCE
 from tests.log.logs import DAY_S, NOW_S
@@ -54,6 +55,7 @@ def test_leaves_by_label_time_camera_and_section(data_dir, tmp_path):
         ("label=red-spidre", "red_spider"),
         ("since=3/4/2026", "since"),
         ("limit=9999", "limit"),
+        ("reason=unsure", "reason"),
     ],
 )
 def test_a_slip_in_a_query_is_named(client, query, words):
@@ -68,8 +70,22 @@ def test_a_slip_in_a_query_is_named(client, query, words):
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(
-    st.sampled_from(["leaves", "queue", "live", "leaves.csv", "archive.zip"]),
-    st.sampled_from(["label", "camera", "section", "since", "until", "after", "skip", "mark"]),
+    st.sampled_from(["leaves", "queue", "count", "answer", "leaves.csv", "archive.zip"]),
+    st.sampled_from(
+        [
+            "label",
+            "camera",
+            "section",
+            "reason",
+            "since",
+            "until",
+            "after",
+            "skip",
+            "like",
+            "reviewer",
+            "mark",
+        ]
+    ),
     st.text() | st.sampled_from(["0001-01-01", "1e99", "' OR 1 --", "a-" + "9" * 30 + "-0", "\0"]),
 )
 def test_no_query_is_a_server_error(client, path, name, value):
@@ -77,9 +93,8 @@ def test_no_query_is_a_server_error(client, path, name, value):
 
 
 def test_a_correction_leaves_the_queue_and_undo_brings_it_back(client):
-    first = client.get("/api/queue").json["leaves"][0]
-    assert first["label"] == "uncertain"
-    assert client.get(f"/api/queue?skip={first['id']}").json["leaves"][0]["id"] != first["id"]
+    first = client.get("/api/queue?label=uncertain").json["leaves"][0]
+    assert client.get(f"/api/queue?label=uncertain&skip={first['id']}").json["leaves"][0] != first
     assert correct(client, first, "blister blight").json["label"] == "uncertain"
     assert [leaf["id"] for leaf in leaves(client, label="blister blight")] == [first["id"]]
     assert first["id"] not in [leaf["id"] for leaf in client.get("/api/queue").json["leaves"]]
@@ -88,6 +103,35 @@ def test_a_correction_leaves_the_queue_and_undo_brings_it_back(client):
     assert correct(client, {"id": "a-1-0"}, "healthy").status_code == 404
     assert correct(client, first, " ").status_code == 400
     assert correct(client, first, "x" * 20_000).status_code == 413
+
+
+def test_a_count_stops_at_its_limit(client, monkeypatch):
+    assert client.get("/api/count?label=uncertain").json == {"count": PICTURES, "more": False}
+    monkeypatch.setattr(browsing, "MAX_COUNTED", 5)
+    assert client.get("/api/count").json == {"count": 5, "more": True}
+
+
+def test_a_download_has_the_filters_leaves_and_counts_those_with_no_position(client):
+    correct(client, leaves(client)[0], "blight")
+    assert len(client.get("/api/leaves.jsonl?reviewed=true").text.splitlines()) == 1
+    headers = client.get("/api/leaves.kml", query_string={"section": CAMERA}).headers
+    count = str(len(leaves(client, camera=CAMERA)))
+    assert headers["Teascout-Leaves"] == headers["Teascout-Unplaced"] == count
+
+
+@pytest.mark.parametrize(
+    ("query", "seen"),
+    [
+        ("reviewer=a", {}),
+        ("reviewer=a b&id=1", {}),
+        ("reviewer=a&id=1", {"missed": [0, 0, 90]}),
+        ("reviewer=a&id=1", {"missed": [0, 0, 90, float("nan")]}),
+    ],
+)
+def test_a_bad_answer_is_refused(client, query, seen):
+    body = {"label": "healthy", "leaves": [{"id": leaves(client)[0]["id"]} | seen]}
+    assert client.put(f"/api/answer?{query}", json=body).status_code == 400
+    assert leaves(client, reviewed=True) == []
 
 
 def test_archives_are_incremental_and_merge_takes_them(client, cli, tmp_path):

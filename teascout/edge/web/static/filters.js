@@ -4,7 +4,7 @@ import { api, attempt, byId, element, spoken } from "./common.js";
 
 const form = byId("filters");
 
-/** Fill the menus, and return the log's choices. `changed` runs at each change. */
+/** Fill the menus. `changed` runs at each change. */
 export async function setUpFilters(changed, ...moreLabels) {
   const choices = await api("choices");
   const menus = {
@@ -31,7 +31,20 @@ export async function setUpFilters(changed, ...moreLabels) {
     attempt(changed);
   });
   summarize();
-  return choices;
+}
+
+/** A button that gives some fields these values, or clears them again. */
+export function offerShortcut(button, values) {
+  const fields = Object.entries(values).map(([name, value]) => [form.elements[name], value]);
+  const isOn = () => fields.every(([field, value]) => field.value === value);
+  const show = () => (button.ariaPressed = String(isOn()));
+  button.onclick = () => {
+    const clear = isOn();
+    for (const [field, value] of fields) field.value = clear ? "" : value;
+    form.dispatchEvent(new Event("change"));
+  };
+  form.addEventListener("change", show);
+  show();
 }
 
 /** As the API takes them. Days are the phone's, since a device's clock is often set to UTC. */
@@ -51,6 +64,7 @@ function midnight(day, daysLater) {
 function summarize() {
   const words = chosen().map(([name, value]) => {
     if (name === "reviewed") return name;
+    if (name === "reason") return value.replace(",", " or ");
     return name === "label" ? spoken(value) : `${name} ${value}`;
   });
   byId("filter-words").textContent = words.length ? `Filter: ${words.join(", ")}` : "Filter";

@@ -1,33 +1,49 @@
-// Logged leaves, and downloads.
+// The logged leaves that match the filter, and the reader's place among them.
 
 import {
-  address, api, attempt, byId, element, kind, leafPath, onTap, percent, request, spoken, tell, when,
+  address, api, attempt, byId, count, element, kind, leafPath, onTap, percent, spoken, when,
 } from "./common.js";
-import { filters, setUpFilters } from "./filters.js";
+import "./downloads.js";
+import { filters, offerShortcut, setUpFilters } from "./filters.js";
 
-const markKey = `archive ${byId("archives").dataset.site}`;
+const [PAGE, MAX_PAGE] = [60, 500];
+const SEARCH = { patienceS: 60, tries: 2 }; // a rare leaf may be sought through the whole log
+
+const list = byId("leaves");
 let next = null;
-let asked = 0;
+let turn = 0; // rises when the filter changes, so that a late reply is dropped
 
-async function showLeaves(after) {
+async function showLeaves(place) {
   const { since, until } = filters();
   byId("report").href = address("report.html", { since, until });
-  const turn = ++asked;
-  if (!after) byId("leaves").replaceChildren();
+  list.replaceChildren();
+  byId("count").textContent = "";
   byId("more").hidden = byId("none").hidden = true;
-  const page = await api("leaves", { ...filters(), after });
-  if (turn !== asked) return; // the filter has changed since
-  byId("leaves").append(...page.leaves.map(card));
+  next = null;
+  const mine = ++turn;
+  do await showMore(Math.min(MAX_PAGE, PAGE + (place?.index ?? 0) - list.children.length));
+  while (mine === turn && next && list.children.length <= place?.index);
+  if (place) returnTo(place);
+  const found = await api("count", filters(), SEARCH);
+  if (mine !== turn) return;
+  byId("count").textContent = (found.more ? "Over " : "") + count(found.count, "leaf", "leaves");
+}
+
+async function showMore(limit = PAGE) {
+  const mine = turn;
+  const page = await api("leaves", { ...filters(), after: next, limit }, SEARCH);
+  if (mine !== turn) return;
+  list.append(...page.leaves.map(card));
   next = page.next;
   byId("more").hidden = !next;
-  byId("none").hidden = byId("leaves").children.length > 0;
+  byId("none").hidden = list.children.length > 0;
 }
 
 function card(leaf) {
   const label = leaf.corrected ?? leaf.label;
-  const origin = leaf.camera || leaf.source.split(/[\\/]/).pop();
+  const origin = leaf.section || leaf.camera || leaf.source.split(/[\\/]/).pop();
   const image = element("img", { loading: "lazy", alt: "No picture" });
-  if (leaf.crop) image.src = `/api/${leafPath(leaf)}/crop.jpg`;
+  if (leaf.crop) image.src = address(`${leafPath(leaf)}/crop.jpg`);
   const link = element(
     "a",
     { href: `/review?${new URLSearchParams({ leaf: leaf.id })}`, className: kind(label) },
@@ -36,7 +52,7 @@ function card(leaf) {
     element("span", { className: "small" }, when(leaf.time) + (leaf.clock_trusted ? "" : " ?")),
     element("span", { className: "small", title: leaf.source }, origin),
   );
-  return element("li", {}, link);
+  return element("li", { id: leaf.id, onclick: (event) => keepPlace(event.currentTarget) }, link);
 }
 
 function caption(leaf) {
@@ -44,41 +60,29 @@ function caption(leaf) {
   return leaf.reason ? `? ${leaf.reason}` : `${spoken(leaf.label)} ${percent(leaf.confidence)}`;
 }
 
-async function download(path, query) {
-  const reply = await request(path, query, { patienceS: 300, tries: 1 }); // it is written first
-  const [, name] = reply.headers.get("Content-Disposition").match(/filename=(.+)/);
-  const href = URL.createObjectURL(await reply.blob());
-  const link = byId("save-again"); // for when the phone asks where to save, and is dismissed
-  URL.revokeObjectURL(link.href);
-  Object.assign(link, { href, download: name, hidden: false }).click();
-  return reply.headers;
+function keepPlace(item) {
+  const { top } = item.getBoundingClientRect();
+  history.replaceState({ id: item.id, index: [...list.children].indexOf(item), top }, "");
 }
 
-/** The mark moves on only once the whole archive has arrived. */
-async function saveArchive(mark) {
-  tell(byId("archive-note"), "Packing…");
-  let words;
-  try {
-    const headers = await download("archive.zip", { mark });
-    localStorage.setItem(markKey, headers.get("Teascout-Mark"));
-    const more = headers.get("Teascout-More") === "true";
-    words = `Downloaded ${headers.get("Teascout-Contents")}. ` +
-      (more ? "There is more: tap What is new." : "That is all.");
-  } finally {
-    tell(byId("archive-note"), words);
-  }
+/** New leaves may have come above it, and a review may have taken it out of the list. */
+function returnTo({ id, index, top }) {
+  const item = byId(id) ?? list.children[index] ?? list.lastChild;
+  if (item) scrollBy(0, item.getBoundingClientRect().top - top);
 }
 
-for (const button of byId("lists").children) {
-  onTap(button, () => {
-    const { label, since, until } = filters();
-    return download(button.dataset.path, { label, since, until });
-  });
+function monday() {
+  const day = new Date();
+  day.setDate(day.getDate() - ((day.getDay() + 6) % 7));
+  return day.toLocaleDateString("sv"); // year first, as a date field holds it
 }
-onTap(byId("archive-new"), () => saveArchive(localStorage.getItem(markKey)));
-onTap(byId("archive-all"), () => saveArchive());
-onTap(byId("more"), () => showLeaves(next));
+
+history.scrollRestoration = "manual";
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+onTap(byId("more"), showMore);
 attempt(async () => {
   await setUpFilters(showLeaves, "uncertain", "not a leaf");
-  await showLeaves();
+  offerShortcut(byId("this-week"), { from: monday(), to: "" });
+  offerShortcut(byId("doubts"), { reason: "unfamiliar,ambiguous" });
+  await attempt(() => showLeaves(history.state));
 });
