@@ -10,9 +10,13 @@ export function setClasses(known, lastLabel) {
   recent = [...new Set([lastLabel, ...recent])];
 }
 
-export function showLabels(guess, answer) {
+const keyOf = (label) => label?.toLowerCase().replace(/[\s_-]/g, "");
+
+/** A leaf's guess is in its own model's spelling. */
+export function showLabels(guessed, answer) {
   const places = innerHeight < 640 ? 6 : 10; // the rest are under "New or other"
   const labels = classes.map(({ label }) => label);
+  const guess = labels.find((label) => keyOf(label) === keyOf(guessed));
   const byNeed = [...new Set([guess, "healthy", ...recent, ...labels])];
   const shown = byNeed.filter((label) => labels.includes(label)).slice(0, places);
   const button = ({ label, name }, ...notes) => {

@@ -193,10 +193,14 @@ function regroup() {
   picked = picked.slice(0, 1);
 }
 
+/** It looks first, so that a second try cannot remove the review beneath. */
 async function unreview() {
-  picked = [await send("DELETE", `${leafPath(onShow[0])}/correction`)];
+  const [seen] = onShow;
+  const now = await api(leafPath(seen));
+  const stands = now.corrected === seen.corrected;
+  picked = [stands ? await send("DELETE", `${leafPath(seen)}/correction`) : now];
   takeUp(await api("answer", { reviewer }));
-  say("That review is removed.");
+  say(stands ? "That review is removed." : "That review no longer holds.");
 }
 
 byId("not-a-leaf").onclick = ({ target }) => answer(target.value);
