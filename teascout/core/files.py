@@ -1,16 +1,22 @@
 """Where teascout keeps derived files, and how it writes a file all at once or not at all."""
 
 import os
-import uuid
+import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import platformdirs
 
 from teascout.core.errors import TeascoutError
 
 SERVICE_CACHE = Path("/var/cache/teascout")
+
+_SCRATCH = ".teascout-scratch-"
+_CLAIMED_WITHIN_S = 1.0
 
 
 def cache_dir(kind: str) -> Path:
@@ -32,23 +38,61 @@ def replacing(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         raise TeascoutError(f"{path} is not a file; give a file's name")
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with scratch_folder(path.parent) as scratch:
+            yield (partial := scratch / "part")
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
         if os.name == "posix":  # so that two such writes reach the disk in order
             folder = os.open(path.parent, os.O_RDONLY)
             os.fsync(folder)
             os.close(folder)
     except OSError as error:
-        if error.filename in (None, partial, str(partial)):  # name the file that was asked for
-            error.filename = str(path)
+        if error.filename is None or _SCRATCH in str(error.filename):
+            error.filename = str(path)  # the file that was asked for
         raise
-    finally:
-        with suppress(OSError):  # it may be absent, or on a disk that takes no change at all
-            partial.unlink()
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder for the block. One that a kill left goes when a later process needs one."""
+    _sweep(parent.absolute(), os.getpid())
+    with (
+        TemporaryDirectory(prefix=_SCRATCH, dir=parent, ignore_cleanup_errors=True) as folder,
+        _claimed(Path(folder)),
+    ):
+        yield Path(folder)
+
+
+@lru_cache
+def _sweep(parent: Path, _process: int) -> None:
+    """Once, since the folder may be large and be written to often."""
+    for folder in parent.glob(f"{_SCRATCH}*"):
+        with _claimed(folder) as is_abandoned, suppress(OSError):
+            # A new and empty one may be about to be claimed.
+            if is_abandoned and (any(folder.iterdir()) or _age_s(folder) > _CLAIMED_WITHIN_S):
+                shutil.rmtree(folder)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[bool]:
+    """Whether this process got it. The claim ends with the process, however that ends."""
+    with ExitStack() as stack:
+        try:
+            import fcntl
+
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (ImportError, OSError):
+            is_ours = False
+        else:
+            is_ours = True
+        yield is_ours
+
+
+def _age_s(path: Path) -> float:
+    return abs(time.time() - path.stat().st_mtime)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

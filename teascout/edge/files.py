@@ -19,7 +19,7 @@ from teascout.log.known import leaf_places
 from teascout.log.rows import Record
 from teascout.log.scanned import File, ScannedFiles, has_photo, spans_of
 from teascout.log.schema import Fields
-from teascout.log.writer import Entry, LogWriter
+from teascout.log.writer import Entry, LogWriter, mend_if_free
 from teascout.media.thumbnails import look_of, looks_of
 from teascout.media.video import is_video
 from teascout.survey.reading import leaf_record
@@ -203,6 +203,7 @@ def log_upload(
     `time_s` is the sender's, and dates it if neither the photo nor the unit knows the time.
     """
     judged = replace(judged, result=replace(judged.result, source=name))
+    mend_if_free(data_dir)
     with LogWriter(data_dir, guest=True) as log:
         if judged.frame.time_s is None and not log.clock.trusted:
             judged = replace(judged, frame=replace(judged.frame, time_s=time_s))

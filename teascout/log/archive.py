@@ -17,12 +17,11 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from teascout.core.errors import LogError
-from teascout.core.files import replacing
+from teascout.core.files import replacing, scratch_folder
 from teascout.core.progress import track
 from teascout.log.clock import clock_of, now_s, utc
 from teascout.log.copying import Copied, copy_frames, copy_history, frame_pages
@@ -31,7 +30,8 @@ from teascout.log.identity import device_id, stored_name
 from teascout.log.lock import is_being_written
 from teascout.log.pictures import frame_name, is_crop, stored_bytes
 from teascout.log.rows import event_record
-from teascout.log.schema import LOG_FILE, Fields
+from teascout.log.schema import LOG_FILE, LOST_LEAVES, Fields
+from teascout.log.writer import mend_if_free
 
 ARCHIVES = "teascout-*.zip"
 # Written. A stick's FAT32 takes no file of 4 GB, and a phone's browser holds a download in memory.
@@ -42,8 +42,9 @@ MAX_UNPACKED_BYTES = 16 << 30
 MAX_LISTING_BYTES = 32 << 20  # of the zip's list of files: some 300,000 pictures
 
 _NAME_CHARACTERS = 40
-_CONTENTS = "contents.json"  # a list of [run, first sequence, last sequence, frames]
+_CONTENTS = "contents.json"  # a list of [run, first sequence, last sequence, whole frames]
 _CORRECTIONS = "corrections.json"  # a list of [id, undone]; absent before log format 2
+_WHOLE = f"reason IS NOT '{LOST_LEAVES}'"  # counted, so that a frame goes again once it is refilled
 
 _Batch = list[tuple[Fields, dict[str, int]]]  # frames, with their pictures' names and sizes
 
@@ -68,6 +69,7 @@ def pack(data_dir: Path, folder: Path) -> Iterator[tuple[Path, Copied]]:
     """Write archives of all that those already in `folder` lack, and yield each when it is safe."""
     if not folder.is_dir():
         raise LogError(f"{folder} is not a folder; is the stick mounted?")
+    mend_if_free(data_dir)
     with open_log(data_dir, whole=True) as source:
         frames = _lacking(source, folder)
         batch = _batch(source, frames, data_dir, STICK_BYTES)
@@ -88,7 +90,10 @@ def pack_after(data_dir: Path, path: Path, mark: str = "") -> Packed:
 
         def frame_at(key: int) -> str:
             query = "SELECT run, sequence FROM frames WHERE key = ?"
-            return _digest(source.execute(query, [key]).fetchone())
+            frame = source.execute(query, [key]).fetchone()
+            query = f"SELECT key FROM frames WHERE key <= ? AND NOT {_WHOLE}"
+            short = source.execute(query, [key]).fetchall()
+            return _digest((frame, short) if short else frame)
 
         corrections = _corrections(source)
         states = [state for _, *state in corrections]
@@ -146,7 +151,7 @@ def _lacking(source: sqlite3.Connection, folder: Path) -> Iterator[Fields]:
     """The frames that the folder's archives lack, or of which they lack a correction or an undo."""
     spans = defaultdict(list)
     states: set[tuple] = set()
-    query = "SELECT count(*) FROM frames WHERE run = ? AND sequence BETWEEN ? AND ?"
+    query = f"SELECT count(*) FROM frames WHERE run = ? AND sequence BETWEEN ? AND ? AND {_WHOLE}"
     for path in folder.glob(ARCHIVES):
         # Whatever a damaged archive held is packed again.
         with suppress(LogError, KeyError, ValueError, TypeError), open_archive(path) as archive:
@@ -190,9 +195,9 @@ def _pictures(source: sqlite3.Connection, frame: Fields, data_dir: Path) -> dict
 def _write(source: sqlite3.Connection, batch: _Batch, data_dir: Path, path: Path) -> Copied:
     frames, copied = [frame for frame, _ in batch], Copied()
     pictures = sorted({name for _, names in batch for name in names})
-    with TemporaryDirectory(prefix=".", dir=path.parent) as work:
+    with scratch_folder(path.parent) as work:
         try:
-            with closing(connect(Path(work))) as part:
+            with closing(connect(work)) as part:
                 copy_frames(source, part, frames, copied)
                 copy_history(source, part)
                 with part:
@@ -203,7 +208,7 @@ def _write(source: sqlite3.Connection, batch: _Batch, data_dir: Path, path: Path
         with replacing(path) as partial, ZipFile(partial, "w", strict_timestamps=False) as archive:
             archive.writestr(ZipInfo(_CONTENTS), json.dumps(list(_spans(source, frames))))
             archive.writestr(ZipInfo(_CORRECTIONS), json.dumps(states))
-            archive.write(Path(work, LOG_FILE), LOG_FILE, ZIP_DEFLATED)
+            archive.write(work / LOG_FILE, LOG_FILE, ZIP_DEFLATED)
             for name in track(pictures, "packing pictures"):
                 with suppress(FileNotFoundError):  # a running daemon has just evicted it
                     archive.write(data_dir / name, name)
@@ -225,12 +230,12 @@ def _spans(source: sqlite3.Connection, frames: list[Fields]) -> Iterator[tuple[s
     packed = defaultdict(set)
     for frame in frames:
         packed[frame["run"]].add(frame["sequence"])
-    query = "SELECT sequence FROM frames WHERE run = ? AND sequence BETWEEN ? AND ? ORDER BY 1"
+    query = f"SELECT sequence, {_WHOLE} FROM frames WHERE run = ? AND sequence BETWEEN ? AND ?"
     for run, sequences in packed.items():
-        rows = source.execute(query, [run, min(sequences), max(sequences)]).fetchall()
-        for inside, stretch in groupby((number for (number,) in rows), sequences.__contains__):
+        is_whole = dict(source.execute(query, [run, min(sequences), max(sequences)]))
+        for inside, stretch in groupby(sorted(is_whole), sequences.__contains__):
             if inside and (numbers := list(stretch)):
-                yield run, numbers[0], numbers[-1], len(numbers)
+                yield run, numbers[0], numbers[-1], sum(is_whole[number] for number in numbers)
 
 
 def _corrections(db: sqlite3.Connection) -> list[tuple[int, str, int]]:

@@ -18,6 +18,7 @@ class Copied:
     leaves: int = 0
     crops: int = 0
     corrections: int = 0  # and undos
+    left_out: int = 0  # pictures, for lack of space
 
     def __str__(self) -> str:
         def some(count: int, one: str, several: str) -> str:

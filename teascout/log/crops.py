@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -35,6 +36,14 @@ def floor_bytes(total_bytes: int) -> int:
     return min(int(total_bytes * _FLOOR_SHARE), _MAX_FLOOR_BYTES)
 
 
+def free_bytes(folder: Path) -> int:
+    """Or less: crops are so small that ext4 runs out of inodes before it runs out of space."""
+    disk = shutil.disk_usage(folder)
+    if os.name == "posix" and (files := os.statvfs(folder)).f_files:
+        return min(disk.free, disk.total * files.f_favail // files.f_files)
+    return disk.free
+
+
 def crop_jpeg(leaf_bgr: np.ndarray) -> bytes:
     return encode_jpeg(shrunk(leaf_bgr, MAX_SIDE_PX / max(leaf_bgr.shape[:2])), _QUALITY)
 
@@ -63,6 +72,7 @@ class CropStore:
     def __init__(self, data_dir: Path) -> None:
         self._data_dir = data_dir
         self.has_room = True
+        self.unkept = 0  # pictures that could not be saved, until the writer has told of them
         self._frames_bytes: float | None = None  # None until a frame is saved; then at least theirs
         self._retry_s = 0.0
 
@@ -78,25 +88,30 @@ class CropStore:
 
     def make_room(self) -> str | None:
         """Delete the oldest pictures if space is short; if there is news, return it in words."""
-        disk = shutil.disk_usage(self._data_dir)
-        floor, deleted = floor_bytes(disk.total), 0
+        total, news = shutil.disk_usage(self._data_dir).total, []
+        floor, short = floor_bytes(total), "the disk is nearly full: "
         with suppress(LogError):  # which pictures were reviewed is not known, so none may go
-            if (self._frames_bytes or 0) > disk.total * FRAMES_SHARE:
-                self._trim_frames(disk.total * FRAMES_SHARE / _HEADROOM)
-            if disk.free < floor and (self.has_room or time.monotonic() > self._retry_s):
-                self._retry_s = time.monotonic() + _RETRY_S
-                oldest = heapq.merge(self._crops(), self._frames(), key=_written_s)
-                deleted = _delete(
-                    self._unreviewed(oldest), lambda: self._free_bytes() >= floor * _HEADROOM
+            if (self._frames_bytes or 0) > total * FRAMES_SHARE and (
+                trimmed := self._trim_frames(total * FRAMES_SHARE / _HEADROOM)
+            ):
+                news.append(
+                    f"deleted the {trimmed} oldest whole frames, past their share of the disk"
                 )
+            if self._free_bytes() < floor and (self.has_room or time.monotonic() > self._retry_s):
+                self._retry_s = time.monotonic() + _RETRY_S
+                oldest = self._unreviewed(
+                    heapq.merge(self._crops(), self._frames(), key=_written_s)
+                )
+                if deleted := _delete(oldest, lambda: self._free_bytes() >= floor * _HEADROOM):
+                    news.append(f"{short}deleted the {deleted} oldest leaf pictures")
         had_room, self.has_room = self.has_room, self._free_bytes() >= floor
-        news = [f"deleted the {deleted} oldest leaf pictures"] if deleted else []
         if had_room and not self.has_room:
-            news.append("keeping records but no pictures until space is freed")
-        return "the disk is nearly full: " + "; ".join(news) if news else None
+            news.append(f"{short}keeping records but no pictures until space is freed")
+        return "; ".join(news) or None
 
     def _write(self, name: str, jpeg: bytes) -> bool:
         if not self.has_room:
+            self.unkept += 1
             return False
         path = self._data_dir / name
         try:
@@ -105,15 +120,16 @@ class CropStore:
         except OSError:
             with suppress(OSError):
                 path.unlink()
+            self.unkept += 1
             return False
         return True
 
-    def _trim_frames(self, most_bytes: float) -> None:
+    def _trim_frames(self, most_bytes: float) -> int:
         frames = list(self._unreviewed(self._frames()))
         newer_bytes = np.cumsum([0, *(path.stat().st_size for path in reversed(frames))])
         kept = int(np.searchsorted(newer_bytes, most_bytes, "right")) - 1
-        _delete(frames[: len(frames) - kept], lambda: False)
         self._frames_bytes = float(newer_bytes[kept])
+        return _delete(frames[: len(frames) - kept], lambda: False)
 
     def _frames(self) -> list[Path]:
         return sorted((self._data_dir / FRAMES_FOLDER).glob("*/*.jpg"), key=_written_s)
@@ -124,14 +140,11 @@ class CropStore:
             yield from sorted(hour.glob("*.jpg"), key=_written_s)
 
     def _unreviewed(self, pictures: Iterable[Path]) -> Iterator[Path]:
-        try:
-            reviewed = self._reviewed(at_rest=False)
-        except LogError:  # on a full disk SQLite cannot make its lock files
-            reviewed = self._reviewed(at_rest=True)
+        reviewed = self._reviewed()
         return (path for path in pictures if path not in reviewed)
 
-    def _reviewed(self, at_rest: bool) -> set[Path]:
-        with open_log(self._data_dir, at_rest, whole=True) as db:
+    def _reviewed(self) -> set[Path]:
+        with open_log(self._data_dir, whole=True) as db:
             rows = db.execute(
                 "SELECT crop, run, sequence FROM corrections c CROSS JOIN leaves"
                 " USING (frame_key, number) CROSS JOIN frames f ON f.key = c.frame_key"
@@ -141,7 +154,7 @@ class CropStore:
         return {self._data_dir / name for name in names if name}
 
     def _free_bytes(self) -> int:
-        return shutil.disk_usage(self._data_dir).free
+        return free_bytes(self._data_dir)
 
 
 def _written_s(path: Path) -> float:

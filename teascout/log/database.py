@@ -10,7 +10,10 @@ from pathlib import Path
 from teascout.core.errors import LogError
 from teascout.log.schema import ANY_REAL_FRAME, IS_REAL, LOG_FILE, MIGRATIONS, Fields
 
+SUSPECT_FILE = "log.suspect"  # left by a reader that met damage, so that a writer looks for it
+
 _BUSY_S = 30.0
+_MENDED_BY = "the next run, scan, pack or merge with this --data-dir salvages what it can"
 
 
 def connect(data_dir: Path, name: str = LOG_FILE) -> sqlite3.Connection:
@@ -113,9 +116,7 @@ def means_damage(error: BaseException) -> bool:
 
 
 @contextmanager
-def open_log(
-    data_dir: str | Path, at_rest: bool = False, whole: bool = False
-) -> Iterator[sqlite3.Connection]:
+def open_log(data_dir: str | Path, whole: bool = False) -> Iterator[sqlite3.Connection]:
     """The log of a data directory, which cannot be changed through this connection.
 
     Where it has real frames, `frames` shows no simulated ones, unless the `whole` is asked for.
@@ -123,17 +124,43 @@ def open_log(
     path = Path(data_dir, LOG_FILE)
     if not path.is_file():
         raise LogError(f"{data_dir} holds no log; give the --data-dir of a run, scan or merge")
-    # On a write-protected stick SQLite cannot make its lock files. With no journal beside the
-    # log nobody is writing it, and none are needed.
-    at_rest |= not os.access(data_dir, os.W_OK) and not Path(f"{path}-wal").exists()
-    address = f"{path.resolve().as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
+    if not path.stat().st_size:  # SQLite would delete the journal
+        raise LogError(f"{path} is empty; {_MENDED_BY}")
     try:
-        with closing(sqlite3.connect(address, uri=True, timeout=30, isolation_level=None)) as db:
+        with closing(read_only(path)) as db:
             version_of(db, path)
             _show_as_latest(db, not whole and bool(db.execute(ANY_REAL_FRAME).fetchone()))
             yield db
     except sqlite3.Error as error:
-        raise LogError(f"{path} cannot be read ({error})") from error
+        if not means_damage(error):
+            raise LogError(f"{path} cannot be read ({error})") from error
+        raise suspected(Path(data_dir), error) from error
+
+
+def suspected(data_dir: Path, error: sqlite3.Error) -> LogError:
+    with suppress(OSError):
+        (data_dir / SUSPECT_FILE).touch()
+    return LogError(f"{data_dir / LOG_FILE} is damaged and cannot be read ({error}); {_MENDED_BY}")
+
+
+def read_only(path: Path) -> sqlite3.Connection:
+    """Also where SQLite cannot make its lock files: on a write-protected stick, or a full disk."""
+
+    def opened(how: str) -> sqlite3.Connection:
+        address = f"{path.resolve().as_uri()}?{how}"
+        return sqlite3.connect(address, uri=True, timeout=_BUSY_S, isolation_level=None)
+
+    db = opened("mode=ro")
+    try:
+        db.execute("PRAGMA user_version")
+    except sqlite3.OperationalError:
+        db.close()
+        wal = Path(f"{path}-wal")  # with none, nobody is writing, and no lock is needed
+        has_journal = wal.exists() and wal.stat().st_size
+        return opened("mode=ro&readonly_shm=1" if has_journal else "immutable=1")
+    except sqlite3.DatabaseError:
+        pass  # the caller meets the damage too
+    return db
 
 
 def _show_as_latest(db: sqlite3.Connection, only_real: bool) -> None:

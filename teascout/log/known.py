@@ -92,10 +92,14 @@ def complete(db: sqlite3.Connection, held: Fields, frame: Fields, leaves: list[F
         db.execute(f"UPDATE frames SET {name} = ? WHERE key = ?", [frame[name], held["key"]])
     if not refills(held, frame):
         return 0
-    before = db.total_changes
+    left = named_rows(db, "SELECT * FROM leaves WHERE frame_key = ?", held["key"])
+    added = 0
     for number, leaf in enumerate(leaves):
-        number_in(db, held["key"], {"number": number} | leaf)
-    added = db.total_changes - before
+        if twin := _twin(left, numbered := {"number": number} | leaf):
+            left.remove(twin)
+        else:
+            _add_leaf(db, held["key"], numbered)
+            added += 1
     query = "UPDATE frames SET reason = NULL, leaf_count = ? WHERE key = ?"
     db.execute(query, [len(leaves), held["key"]])
     return added
@@ -104,11 +108,18 @@ def complete(db: sqlite3.Connection, held: Fields, frame: Fields, leaves: list[F
 def number_in(db: sqlite3.Connection, frame_key: int | None, leaf: Fields) -> int:
     """Another model may have numbered the picture's leaves otherwise; a missed one is added."""
     held = named_rows(db, "SELECT * FROM leaves WHERE frame_key = ?", frame_key)
-    held.sort(key=lambda other: other["number"] != leaf["number"])
+    twin = _twin(held, leaf)
+    return twin["number"] if twin else _add_leaf(db, frame_key, leaf)
+
+
+def _twin(held: list[Fields], leaf: Fields) -> Fields | None:
+    held = sorted(held, key=lambda other: other["number"] != leaf["number"])
     overlaps = ious(np.array([_box(leaf)]), np.reshape([*map(_box, held)], (-1, 4)))[0]
-    if overlaps.max(initial=0) >= MIN_IOU:
-        return held[overlaps.argmax()]["number"]
-    taken = [other["number"] for other in held]
+    return held[overlaps.argmax()] if overlaps.max(initial=0) >= MIN_IOU else None
+
+
+def _add_leaf(db: sqlite3.Connection, frame_key: int | None, leaf: Fields) -> int:
+    taken = [n for (n,) in db.execute("SELECT number FROM leaves WHERE frame_key = ?", [frame_key])]
     number = 1 + max(taken) if leaf["number"] in taken else leaf["number"]
     insert(db, "INTO leaves", leaf | {"frame_key": frame_key, "number": number})
     return number

@@ -6,21 +6,33 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
+from zipfile import ZipInfo
 
 from teascout.core.errors import LogError
+from teascout.core.files import scratch_folder
 from teascout.core.progress import track
 from teascout.log.archive import ARCHIVES, open_archive
 from teascout.log.copying import Copied, apply_history, copy_frames, copy_history, frame_pages
+from teascout.log.crops import floor_bytes, free_bytes
 from teascout.log.database import connect, open_log
-from teascout.log.pictures import is_crop, is_picture, stored_bytes
-from teascout.log.schema import CROPS_FOLDER, LOG_FILE
+from teascout.log.known import held_as
+from teascout.log.pictures import frame_name, is_crop, is_picture, stored_bytes
+from teascout.log.schema import CORRECTED, LOG_FILE, Fields
+from teascout.log.totals import Totals, shortfall
+from teascout.log.writer import LogWriter, mend_if_free
+
+_RECORDS_FLOOR = 0.5  # of the free space at which pictures stop
+
+_Opener = Callable[[], IO[bytes]]
+_Pictures = Callable[[str], tuple[int, _Opener]]  # a source's, by name; the size is 0 if absent
 
 
 def merge(sources: Iterable[Path], data_dir: Path) -> Iterator[tuple[Path, Copied | LogError]]:
     """Yield each log or archive with what it added, or with why it was skipped."""
+    mend_if_free(data_dir)
     for named in sources:
         found = _sources_in(named)
         if not found:
@@ -46,12 +58,12 @@ def _sources_in(path: Path) -> list[Path]:
 
 
 def _merge_folder(source: Path, data_dir: Path, copied: Copied) -> None:
-    _merge_records(source, data_dir, copied)
-    for path in track((source / CROPS_FOLDER).rglob("*.jpg"), "copying pictures"):
-        name = path.relative_to(source).as_posix()
-        with suppress(FileNotFoundError):  # a running daemon has just evicted it
-            size_bytes = stored_bytes(source, name)
-            _add_picture(data_dir, name, size_bytes, partial(io.FileIO, path), copied)
+    def picture(name: str) -> tuple[int, _Opener]:
+        return stored_bytes(source, name), partial(io.FileIO, source / name)
+
+    _merge_log(source, data_dir, picture, copied)
+    if source.resolve() != data_dir.resolve() and (lost := shortfall(source)):
+        _tell(data_dir, f"{source} has lost {lost}; `teascout pack` there tells more")
 
 
 def _merge_archive(source: Path, data_dir: Path, copied: Copied) -> None:
@@ -60,34 +72,80 @@ def _merge_archive(source: Path, data_dir: Path, copied: Copied) -> None:
         logs = [name for name in archive.namelist() if name.split("/")[-1] == LOG_FILE]
         if len(logs) != 1:
             raise LogError(f"it holds {len(logs)} logs; unzip it and name each data directory")
-        parts = [m for m in archive.infolist() if m.filename in (logs[0], f"{logs[0]}-wal")]
-        data_dir.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", dir=data_dir) as work:
+        members = {
+            m.filename.removeprefix(logs[0].removesuffix(LOG_FILE)): m for m in archive.infolist()
+        }
+        parts = [members[name] for name in (LOG_FILE, f"{LOG_FILE}-wal") if name in members]
+
+        def picture(name: str) -> tuple[int, _Opener]:
+            member = members.get(name, ZipInfo())
+            return member.file_size, partial(archive.open, member)
+
+        _keep_floor(data_dir, sum(part.file_size for part in parts))
+        with scratch_folder(data_dir) as work:
             extracted = [Path(archive.extract(part, work)) for part in parts]
-            _merge_records(extracted[0].parent, data_dir, copied)
-        for member in track(archive.infolist(), "copying pictures"):
-            name = member.filename.removeprefix(logs[0].removesuffix(LOG_FILE))
-            _add_picture(data_dir, name, member.file_size, partial(archive.open, member), copied)
+            _merge_log(extracted[0].parent, data_dir, picture, copied)
 
 
-def _merge_records(source_dir: Path, data_dir: Path, copied: Copied) -> None:
+def _merge_log(source_dir: Path, data_dir: Path, picture: _Pictures, copied: Copied) -> None:
+    """Records first, since they matter more where space is short."""
     with open_log(source_dir, whole=True) as source:
         try:
+            _keep_floor(data_dir)
+            was_whole = not shortfall(data_dir)
             with closing(connect(data_dir)) as target:
                 copy_history(source, target)  # which says what videos are copies of one another
                 for page in track(frame_pages(source), "merging records"):
+                    _keep_floor(data_dir)
                     copy_frames(source, target, page, copied)
                 apply_history(target)
+                if was_whole:
+                    Totals.of(target).note(data_dir)
+                for frame in track(chain.from_iterable(frame_pages(source)), "copying pictures"):
+                    _add_pictures(target, frame, data_dir, picture, copied)
         except sqlite3.Error as error:
             raise LogError(f"cannot merge {source_dir} into {data_dir} ({error})") from error
+    if copied.left_out:
+        _tell(
+            data_dir,
+            f"{copied.left_out} pictures were not merged, to keep space for records; "
+            "free some, and merge again",
+        )
 
 
-def _add_picture(
-    data_dir: Path, name: str, size_bytes: int, opened: Callable[[], IO[bytes]], copied: Copied
+def _add_pictures(
+    target: sqlite3.Connection, frame: Fields, data_dir: Path, picture: _Pictures, copied: Copied
 ) -> None:
-    """A picture never changes, so one that is shorter here was cut off, and is copied again."""
-    if is_picture(name, size_bytes) and size_bytes > stored_bytes(data_dir, name):
+    """Those that the log now refers to. One that is shorter here was cut off, and comes again."""
+    if not (held := held_as(target, frame)):
+        return
+    query = f"SELECT crop, {CORRECTED} NOT NULL FROM leaves l WHERE frame_key = ? AND crop NOT NULL"
+    wanted = dict(target.execute(query, [held["key"]]))
+    wanted[frame_name(held["run"], held["sequence"])] = any(wanted.values())
+    for name, is_reviewed in wanted.items():
+        size_bytes, opened = picture(name)
+        if not is_picture(name, size_bytes) or size_bytes <= stored_bytes(data_dir, name):
+            continue
+        if not _has_room(data_dir, size_bytes, _RECORDS_FLOOR if is_reviewed else 1):
+            copied.left_out += 1
+            continue
         (data_dir / name).parent.mkdir(parents=True, exist_ok=True)
-        with opened() as picture, (data_dir / name).open("wb") as copy:
-            shutil.copyfileobj(picture, copy)
-        copied.crops += is_crop(name)
+        with suppress(FileNotFoundError), opened() as file, (data_dir / name).open("wb") as copy:
+            shutil.copyfileobj(file, copy)  # unless a running daemon has just evicted it
+            copied.crops += is_crop(name)
+
+
+def _has_room(data_dir: Path, size_bytes: int, floor_share: float) -> bool:
+    floor = floor_bytes(shutil.disk_usage(data_dir).total)
+    return free_bytes(data_dir) - size_bytes >= floor * floor_share
+
+
+def _keep_floor(data_dir: Path, size_bytes: int = 0) -> None:
+    data_dir.mkdir(parents=True, exist_ok=True)
+    if not _has_room(data_dir, size_bytes, _RECORDS_FLOOR):
+        raise LogError(f"the disk of {data_dir} is nearly full; free some space, and merge again")
+
+
+def _tell(data_dir: Path, loss: str) -> None:
+    with LogWriter(data_dir, guest=True) as log:
+        log.event("loss", loss)

@@ -27,7 +27,6 @@ class Entry:
     uptime_s: float | None = None  # of capture; else now
     count: int = 1  # the frames that this entry stands for
     tracks: tuple[str, ...] = ()  # one a leaf
-    crops_jpeg: tuple[bytes, ...] = ()  # one a leaf, where they are cut already
     content: str | None = None  # a hash of its whole file
     look: bytes | None = None  # a photo's, by `look_of`
     section: str | None = None  # where a person says that the file with this `content` was taken
@@ -99,9 +98,9 @@ def frame_record(entry: Entry, model_id: str, now_uptime_s: float, whole: bool) 
     tracks = entry.tracks or (None,) * len(result.leaves)
     leaves = [leaf_row(leaf, track) for leaf, track in zip(result.leaves, tracks, strict=True)]
     if entry.image_bgr is None or not leaves:
-        return Record("frames", row, leaves, entry.crops_jpeg)
+        return Record("frames", row, leaves)
     image, boxes = entry.image_bgr, np.array([leaf.box for leaf in result.leaves])
-    crops = entry.crops_jpeg or tuple(crop_jpeg(crop(image, box)) for box in boxes)
+    crops = tuple(crop_jpeg(crop(image, box)) for box in boxes)
     return Record("frames", row, leaves, crops, frame_jpeg(image, boxes) if whole else None)
 
 

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from teascout.log.database import connect, insert, latest_tables, means_damage
+from teascout.log.database import (
+    SUSPECT_FILE,
+    connect,
+    insert,
+    latest_tables,
+    means_damage,
+    read_only,
+)
 from teascout.log.schema import LOG_FILE, LOST_LEAVES, MIGRATIONS, Fields
 
 DAMAGED_FOLDER = "damaged"
@@ -26,20 +33,29 @@ _SMALL_TABLES = {  # and a column that orders each
 }
 
 
-def is_damaged(data_dir: Path) -> bool:
-    """Checking reads the whole file, so a large log is checked only after an unclean stop."""
-    path = data_dir / LOG_FILE
-    if not path.exists():
+def is_damaged(data_dir: Path, check: str | None = None) -> bool:
+    """A check reads the whole file, so a large log gets one only where there is a reason."""
+    path, wal = data_dir / LOG_FILE, data_dir / f"{LOG_FILE}-wal"
+    if not path.exists() or not path.stat().st_size:
         return False
-    whole = path.stat().st_size < _ALWAYS_CHECKED_BYTES or Path(f"{path}-wal").exists()
+    has_reason = (data_dir / SUSPECT_FILE).exists() or (wal.exists() and wal.stat().st_size)
+    if has_reason or path.stat().st_size < _ALWAYS_CHECKED_BYTES:
+        check = check or "quick_check"
     try:
-        with closing(sqlite3.connect(path)) as db:
+        with closing(read_only(path)) as db:
             db.execute("SELECT * FROM sqlite_master").fetchall()
-            return whole and db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",)
+            return bool(check) and db.execute(f"PRAGMA {check}(1)").fetchone() != ("ok",)
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         if isinstance(error, sqlite3.Error) and not means_damage(error):
             raise
         return True
+
+
+def place_aside(data_dir: Path) -> Path:
+    places = (data_dir / DAMAGED_FOLDER / str(number) for number in itertools.count(1))
+    aside = next(place for place in places if not place.exists())
+    aside.mkdir(parents=True)
+    return aside
 
 
 def salvage(data_dir: Path) -> str:
@@ -53,15 +69,13 @@ def salvage(data_dir: Path) -> str:
             most_frames = (data_dir / LOG_FILE).stat().st_size // _MIN_FRAME_BYTES
             frames, leaves = _copy(old, new, min(most_frames + 1, _MAX_GAP))
     (data_dir / _PATCHED_FILE).unlink(missing_ok=True)
-    places = (data_dir / DAMAGED_FOLDER / str(number) for number in itertools.count(1))
-    aside = next(place for place in places if not place.exists())
-    aside.mkdir(parents=True)
+    aside = place_aside(data_dir)
     for file in sorted(data_dir.glob(f"{LOG_FILE}*"), reverse=True):
         file.rename(aside / file.name)
     finish_salvage(data_dir)
     return (
         f"the log was damaged; {leaves} leaves in {frames} frames were recovered, "
-        f"and the original is in {aside}"
+        f"and the original is in {aside}. Scan the files again, or merge a backup, for the rest"
     )
 
 

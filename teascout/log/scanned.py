@@ -14,7 +14,7 @@ from teascout.log.database import named_rows
 from teascout.log.fingerprints import Hashed, Start, hashing
 from teascout.log.known import copies_of, needs_second_look, stated_m
 from teascout.log.rows import Record, section_record
-from teascout.log.schema import LOST_LEAVES, SECTION, Fields, logged_flaw
+from teascout.log.schema import FILE_STATE, LOST_LEAVES, SECTION, Fields, logged_flaw
 from teascout.log.writer import LogWriter
 from teascout.media.video import is_video
 
@@ -46,9 +46,11 @@ class ScannedFiles:
     def identify(self, path: Path, name: str | None = None) -> Generator[None, None, File]:
         """A file that has not changed is hashed once, not at each start of a watched folder."""
         try:
+            if path.exists() and not path.is_file():  # to open a FIFO would wait for ever
+                raise ImageError(f"{path}: not a file")
             status, start = path.stat(), Start.of(path)
             fingerprint = start.fingerprint(name or path.name)
-            key = f"file {fingerprint} {status.st_mtime_ns} {status.st_ctime_ns}"
+            key = f"{FILE_STATE}{fingerprint} {status.st_mtime_ns} {status.st_ctime_ns}"
             noted = self._log.recall(key)
             hashed = Hashed(*json.loads(noted)) if noted else (yield from hashing(path))
         except OSError as error:

@@ -17,6 +17,7 @@ Fields = dict[str, Any]  # a row or a record, by column name
 NOT_A_LEAF = "not a leaf"
 SIMULATED = "sim:"  # how the source of a simulated frame starts
 LOST_LEAVES = "damaged"  # the `reason` of a frame that salvage found short of leaves
+FILE_STATE = "file "  # how the names in `state` start that hold a scanned file's hashes
 LOSSES = ("salvage", "loss")  # the kinds of event that tell of lost records or pictures
 
 # What `dated_by` holds, if not the name of a source of time that is never doubted later.

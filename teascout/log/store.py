@@ -11,6 +11,7 @@ from filelock import FileLock
 from teascout.log.clock import Clock
 from teascout.log.crops import CropStore
 from teascout.log.database import (
+    SUSPECT_FILE,
     add_frame,
     add_model,
     check_writable,
@@ -20,9 +21,11 @@ from teascout.log.database import (
 )
 from teascout.log.known import add_video, complete, held_as, refills
 from teascout.log.lock import take_lock
+from teascout.log.recovery import Watch, mend
 from teascout.log.rows import Batch, Record
-from teascout.log.salvage import finish_salvage, is_damaged, salvage
-from teascout.log.schema import CORRECT_TIMES, Fields
+from teascout.log.salvage import salvage
+from teascout.log.schema import CORRECT_TIMES, FILE_STATE, Fields
+from teascout.log.totals import Totals
 
 _LAST_SEQUENCE = """
 SELECT coalesce((SELECT value FROM state WHERE name = 'sequence'), (SELECT max(sequence) FROM (
@@ -49,6 +52,11 @@ class Store:
         self._data_dir, self._device, self._clock = data_dir, device, clock
         self._tell, self._guest = tell, guest
         self._run = uuid.uuid4().hex[:12]
+        # What this run has committed of itself, and gives again to a log that replaces its own.
+        self.own = Batch(state={f"run {self._run}": ""})
+        self._has_own = False
+        self._sequence = 0
+        self._totals: Totals | None = None
         self._stored_time: tuple[float, str | None] | None = None
         self._lock: FileLock | None = None
         self._db: sqlite3.Connection | None = None
@@ -57,12 +65,8 @@ class Store:
         if not self._guest:
             self._lock = take_lock(self._data_dir)
             self._make_room()
-            finish_salvage(self._data_dir)
-            if is_damaged(self._data_dir):
-                self._tell("salvage", salvage(self._data_dir))
-        self._db = connect(self._data_dir)
-        self._sequence = int(self._db.execute(_LAST_SEQUENCE, [self._device]).fetchone()[0])
-        self._clock.resume(self._db)
+        db = self._connect()
+        self._clock.resume(db)
         self._stored_time = self._time()
         self._clock.poll()
 
@@ -72,6 +76,27 @@ class Store:
             self._disconnect()
         if self._lock:
             self._lock.release()
+
+    def needs_check(self) -> bool:
+        """For any thread."""
+        return not self._guest and (
+            not self._db or self._watch.is_disturbed() or (self._data_dir / SUSPECT_FILE).exists()
+        )
+
+    def check(self) -> None:
+        """Go on in a sound log, if this one was removed, replaced or found damaged."""
+        if not self.needs_check():
+            return
+        if (db := self._db) and self._watch.is_disturbed():
+            if self._watch.was_checkpoint(db, self._totals or Totals()):
+                return
+            self._db = None
+            self._tell("loss", self._watch.let_go(db))
+        self._disconnect()
+        if self._lock and not Path(self._lock.lock_file).exists():
+            self._lock.release()
+            self._lock = take_lock(self._data_dir)
+        self._connect()
 
     def write(self, batch: Batch) -> None:
         if not (batch.records or batch.state or self._time() != self._stored_time):
@@ -85,20 +110,35 @@ class Store:
                 raise
             self._disconnect()
             self._tell("salvage", salvage(self._data_dir))
+            self._totals = Totals()
             self._commit(batch)
+        finally:
+            self._watch.look()
         self._make_room()  # this batch may be the last
 
+    def _connect(self) -> sqlite3.Connection:
+        if not self._guest:
+            for news in mend(self._data_dir, self._totals):
+                self._tell(*news)
+        db = connect(self._data_dir)
+        (last,) = db.execute(_LAST_SEQUENCE, [self._device]).fetchone()
+        self._sequence = max(self._sequence, int(last))
+        self._totals, self._stored_time, self._has_own = Totals.of(db), None, False
+        self._watch = Watch(self._data_dir)  # now that reading has made the journal's files
+        self._db = db
+        return db
+
     def _commit(self, batch: Batch) -> None:
-        self._db = db = self._db or connect(self._data_dir)
-        clock = self._clock
+        db, clock = self._db or self._connect(), self._clock
         with db:
             db.execute("BEGIN IMMEDIATE")  # so that nobody adds a picture that was just looked for
+            self._sequence = max(self._sequence, Totals.of(db).sequence)  # a guest's
             for model in batch.models.values():
                 add_model(db, model)
-            for record in batch.records:
+            own = Batch() if self._has_own else self.own
+            for record in own.records + batch.records:
                 self._insert(db, record)
-            own = {"sequence": str(self._sequence), f"run {self._run}": ""}  # unlike merged runs
-            for name, value in (batch.state | own).items():
+            for name, value in (own.state | batch.state | {"sequence": self._sequence}).items():
                 insert(db, "OR REPLACE INTO state", {"name": name, "value": value})
             if clock.trusted and self._time() != self._stored_time:
                 boot = {"device": self._device, "boot": clock.boot, "epoch_s": clock.epoch_s}
@@ -106,7 +146,12 @@ class Store:
                 insert(db, "OR REPLACE INTO boots", boot)
                 for statement in CORRECT_TIMES:
                     db.execute(statement)
-        self._stored_time = self._time()
+            totals = Totals.of(db)
+        self._stored_time, self._totals, self._has_own = self._time(), totals, True
+        self.own.records += [one for one in batch.records if one.row.get("kind") == "start"]
+        self.own.state |= {k: v for k, v in batch.state.items() if not k.startswith(FILE_STATE)}
+        if not self._guest:
+            totals.note(self._data_dir)
 
     def _time(self) -> tuple[float, str | None] | None:
         return (self._clock.epoch_s, self._clock.source) if self._clock.trusted else None
@@ -140,6 +185,7 @@ class Store:
             record.leaves[number]["crop"] = self.crops.save(leaf_id, row["time_s"], jpeg)
         if record.frame_jpeg:
             self.crops.save_frame(frame["run"], frame["sequence"], record.frame_jpeg)
+        record.crops_jpeg, record.frame_jpeg = (), None
 
     def _state_section(self, db: sqlite3.Connection, row: Fields) -> None:
         query = "SELECT time_s, section FROM sections WHERE content = ? ORDER BY 1 DESC, 2 DESC"

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from teascout.bundle.files import Bundle
@@ -11,9 +11,11 @@ from teascout.core.errors import LogError
 from teascout.core.progress import logger
 from teascout.log.clock import Clock
 from teascout.log.crops import FrameRation
-from teascout.log.database import check_writable, refusal
+from teascout.log.database import check_writable, means_damage, read_only, refusal, suspected
 from teascout.log.identity import default_name, device_id, stored_name
+from teascout.log.lock import is_being_written
 from teascout.log.models import LoggedModel
+from teascout.log.recovery import needs_mending
 from teascout.log.rows import Batch, Entry, Record, event_record, frame_record, section_record
 from teascout.log.schema import ANY_REAL_FRAME, BY_PHONE, LOG_FILE, LOSSES, SIMULATED, Fields
 from teascout.log.store import Store
@@ -23,6 +25,7 @@ __all__ = ["Entry", "LogWriter"]
 COMMIT_EVERY_S = 0.5
 MAX_WAITING = 1_000  # records; past it, a caller waits for the disk
 MAX_HELD = 20_000  # frames and leaves kept in memory while the disk refuses them
+_UNKEPT_EVERY_S = 3600.0
 
 _HIDDEN = (
     "this log has real records, so its lists, exports and reports leave the drawn leaves out; "
@@ -62,6 +65,7 @@ class LogWriter:
         self._writing = threading.Lock()
         self._last_model: tuple[Bundle, Fields] | None = None
         self._lost_reported = 0
+        self._unkept_due_s = 0.0  # uptime
         try:
             self._store.open()
             with self.reading() as db:
@@ -73,10 +77,11 @@ class LogWriter:
                 raise LogError(refusal(data_dir, error)) from error
             raise
         self.name = name or self.earlier_name or default_name(self.device)
+        if name or self.earlier_name:
+            self._store.own.state["name"] = self.name
         if name and name != self.earlier_name:
             facts = {"unit": name, "was": self.earlier_name}
             self.event("name", f"named {name}", quiet=True, facts=facts)
-            self.record(state={"name": name})
         self._thread = threading.Thread(target=self._commit_until_closed, name="log", daemon=True)
         self._thread.start()
 
@@ -141,10 +146,15 @@ class LogWriter:
     def reading(self) -> Iterator[sqlite3.Connection]:
         """What has been committed."""
         try:
+            if self._store.needs_check():
+                with self._writing:
+                    self._store.check()
             check_writable(self.data_dir)
-            with closing(sqlite3.connect(self.data_dir / LOG_FILE)) as db:
+            with closing(read_only(self.data_dir / LOG_FILE)) as db:
                 yield db
         except (OSError, sqlite3.Error) as error:
+            if means_damage(error):
+                raise suspected(self.data_dir, error) from error
             raise LogError(refusal(self.data_dir, error)) from error
 
     def _add(self, batch: Batch, entry: Entry) -> None:
@@ -153,7 +163,7 @@ class LogWriter:
             self._hides_simulated = False  # once is enough
             self.event("simulated", _HIDDEN)
         model, now_s = self._model_row(entry.model), self.clock.uptime_s()
-        whole = self.crops.has_room and (not entry.tracks or self._ration.allows(now_s))
+        whole = not entry.tracks or self._ration.allows(now_s)
         batch.models[model["id"]] = model
         batch.records.append(frame_record(entry, model["id"], now_s, whole))
         if entry.section and entry.content:
@@ -174,10 +184,11 @@ class LogWriter:
         self.commit()  # the last batch may have left an event behind, or freed space
 
     def _flush(self) -> None:
-        with self._changed:
-            batch, self._waiting = self._waiting, Batch()
-        problem = None
+        batch, problem = Batch(), None
         try:
+            self._store.check()  # first, so that word of a loss is in the batch that follows it
+            with self._changed:
+                batch, self._waiting = self._waiting, batch
             self._store.write(batch)
         except Exception as error:  # whatever it is, callers must hear of it, not wait for ever
             problem = refusal(self.data_dir, error)
@@ -185,7 +196,10 @@ class LogWriter:
             self.event("disk", f"{problem}; holding records in memory")
         if self.problem and not problem:
             lost, self._lost_reported = self.lost - self._lost_reported, self.lost
-            self.event("disk", f"the log can be written again; {lost} frames were lost")
+            kind = "loss" if lost else "disk"
+            self.event(kind, f"the log can be written again; {lost} frames were lost")
+        if not problem:
+            self._tell_of_unkept()
         with self._changed:
             if problem:
                 batch.extend(self._waiting)
@@ -193,16 +207,28 @@ class LogWriter:
             self.problem = problem
             self._changed.notify_all()
 
+    def _tell_of_unkept(self) -> None:
+        """Seldom, since a full disk refuses pictures in every batch."""
+        now_s = self.clock.uptime_s()
+        if self.crops.unkept and (self._closing or now_s >= self._unkept_due_s):
+            unkept, self.crops.unkept = self.crops.unkept, 0
+            self._unkept_due_s = now_s + _UNKEPT_EVERY_S
+            message = f"{unkept} pictures could not be saved; their records are kept"
+            self.event("loss", message, facts={"pictures": unkept})
+
     def _held(self, records: list[Record]) -> list[Record]:
-        """The oldest records that fit in memory, without their pictures."""
-        size = 0
-        for index, record in enumerate(records):
-            record.crops_jpeg, record.frame_jpeg = (), None
-            size += 1 + len(record.leaves)
-            if size > MAX_HELD:
-                self.lost += sum(record.table == "frames" for record in records[index:])
-                return records[:index]
-        return records
+        """The oldest frames that fit in memory, without their pictures, and as many others."""
+        held, sizes = [], {True: 0, False: 0}
+        for record in records:
+            is_frame = record.table == "frames"
+            sizes[is_frame] += 1 + len(record.leaves)
+            if sizes[is_frame] <= MAX_HELD:
+                held.append(record)
+                self.crops.unkept += len(record.crops_jpeg) + bool(record.frame_jpeg)
+                record.crops_jpeg, record.frame_jpeg = (), None
+            else:
+                self.lost += is_frame
+        return held
 
 
 def set_time(data_dir: Path, time_s: float) -> Clock:
@@ -210,3 +236,10 @@ def set_time(data_dir: Path, time_s: float) -> Clock:
     with LogWriter(data_dir, guest=True) as log:
         log.clock.offer(time_s, BY_PHONE)
     return log.clock
+
+
+def mend_if_free(data_dir: Path) -> None:
+    """Salvage a log and log its losses, as the next `run` would, unless one is at work there."""
+    with suppress(LogError, OSError, sqlite3.Error):  # whoever goes on to use it will say why not
+        if is_being_written(data_dir) is False and needs_mending(data_dir):
+            LogWriter(data_dir).__exit__()

@@ -1,10 +1,16 @@
 """Small logs for the survey tests, written by the real writer."""
 
+import shutil
+import sqlite3
+import subprocess
+import sys
 import time
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
+import pytest
 
 from teascout.core.geo import Pose, moved
 from teascout.core.results import UNCERTAIN, Leaf, Opinion, Result
@@ -93,3 +99,26 @@ def shot(seed, *leaves, size=(640, 640), model=MODEL, **more):
     result = Result(f"{seed}.jpg", 0, *size, found)
     fields = {"time_s": NOW_S + 60 * seed, "image_bgr": noise(seed, *size[::-1])} | more
     return Entry(result, model, "onnxruntime", **fields)
+
+
+def column(data_dir, query):
+    with closing(sqlite3.connect(data_dir / "log.sqlite")) as db:
+        return [row[0] for row in db.execute(query)]
+
+
+def zero_a_page_of_leaves(data_dir, choose=lambda pages: pages[len(pages) // 2]):
+    """One that holds rows, and so their votes."""
+    content = bytearray((data_dir / "log.sqlite").read_bytes())
+    starts = range(4096, len(content), 4096)
+    pages = [at for at in starts if content[at] == 10 and b'"score":' in content[at : at + 4096]]
+    content[(at := choose(pages)) : at + 4096] = bytes(4096)
+    (data_dir / "log.sqlite").write_bytes(content)
+
+
+def system(*words):
+    if sys.platform != "linux" or subprocess.run(words, capture_output=True).returncode:
+        pytest.skip(f"needs the right to {words[0]}")
+
+
+def fill(disk):
+    (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free))

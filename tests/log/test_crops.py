@@ -9,7 +9,7 @@ from teascout.log.crops import CropStore, FrameRation
 from teascout.media.images import read_bgr
 from teascout.survey.browsing import crop_path, frame_path
 from teascout.survey.corrections import correct, undo
-from tests.log.logs import ids, shot, write
+from tests.log.logs import column, ids, shot, write
 
 
 @pytest.fixture
@@ -53,6 +53,7 @@ def test_whole_frames_keep_to_their_share_of_the_disk(log, monkeypatch):
     write(log, [shot(6, "healthy")])
     assert kept(log, frame_path) == [True, False, False, False, True, True, True]
     assert all(kept(log, crop_path))
+    assert "deleted the 3 oldest whole frames" in column(log, "SELECT message FROM events")[0]
 
 
 def test_a_frame_shrinks_only_as_far_as_its_leaves_allow(tmp_path):

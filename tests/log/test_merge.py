@@ -18,14 +18,11 @@ from teascout.log.copying import Copied
 from teascout.log.merge import merge
 from teascout.log.writer import LogWriter
 from teascout.survey.reading import leaf_records
-from tests.log.logs import picture, write
+from tests.log.logs import picture, shot, write
 
 
 def pictures(count):
-    return [
-        picture(healthy=1, red_spider=1, more={"crops_jpeg": (b"first %d" % n, b"second")})
-        for n in range(count)
-    ]
+    return [shot(n, "healthy", "red_spider", size=(320, 240)) for n in range(count)]
 
 
 def contents(*data_dirs):
@@ -75,7 +72,7 @@ def test_an_interrupted_merge_is_finished_by_the_next(field, office, monkeypatch
         added([field], office)
     assert len(list(leaf_records(office))) == 4
     assert added([field], office) == [Copied(3, 6, 10)]
-    next(office.rglob("*.jpg")).write_bytes(b"")  # as a power cut leaves it
+    next(office.glob("crops/2*/*/*.jpg")).write_bytes(b"")  # as a power cut leaves it
     assert added([field], office) == [Copied(0, 0, 1)]
     assert contents(office) == contents(field)
 

@@ -2,7 +2,6 @@ import os
 import random
 import shutil
 import sqlite3
-import subprocess
 import sys
 import time
 from contextlib import closing
@@ -13,13 +12,12 @@ import pytest
 
 from benchmarks.kills import kill_repeatedly
 from teascout.core.errors import LogError
-from teascout.core.preprocess import crop
 from teascout.core.results import Leaf, Result
 from teascout.log import writer as log_module
 from teascout.log.clock import Clock
-from teascout.log.crops import crop_jpeg
 from teascout.log.writer import Entry, LogWriter
 from teascout.media.images import read_bgr
+from tests.log.logs import column, fill, system
 
 LEAF = Leaf((10, 20, 210, 120), 0.9, "healthy", 0.8, "healthy", votes={"healthy": 1.0})
 NOISE = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
@@ -36,11 +34,6 @@ def entry(starter):
         return Entry(Result("a.mp4", frame, 320, 240, (LEAF, LEAF)), starter, "test", **fields)
 
     return make
-
-
-def column(data_dir, query):
-    with closing(sqlite3.connect(data_dir / "log.sqlite")) as db:
-        return [row[0] for row in db.execute(query)]
 
 
 def logged(data_dir):
@@ -172,34 +165,15 @@ def test_a_file_that_is_no_database_is_set_aside(damaged):
     assert damaged(lambda _: b"not a database" * 999) == 0
 
 
-def system(*words):
-    if sys.platform != "linux" or subprocess.run(words, capture_output=True).returncode:
-        pytest.skip(f"needs the right to {words[0]}")
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    system("mount", "-t", "tmpfs", "-o", "size=3m", "tmpfs", tmp_path)
-    yield tmp_path
-    system("umount", tmp_path)
-
-
-def fill(disk):
-    (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free))
-
-
 def test_pictures_go_first_when_space_runs_low(small_disk, entry):
-    crops_jpeg = (crop_jpeg(crop(NOISE, np.array(LEAF.box))),) * 2
     with LogWriter(small_disk) as log:
         for frame in range(0, 120, 5):
-            log.record(
-                *(entry(frame + n, crops_jpeg=crops_jpeg, fingerprint="f") for n in range(5))
-            )
+            log.record(*(entry(frame + n, image_bgr=NOISE[:100, :160]) for n in range(5)))
             until(lambda frame=frame: frame in logged(small_disk))
     crops = column(small_disk, "SELECT crop FROM leaves ORDER BY frame_key")
     kept = [bool(crop) and (small_disk / crop).exists() for crop in crops]
     assert (len(kept), kept[0], kept[-1]) == (240, False, True)
-    assert "oldest leaf pictures" in column(small_disk, "SELECT message FROM events")[0]
+    assert "oldest leaf pictures" in str(column(small_disk, "SELECT message FROM events"))
 
 
 @pytest.mark.parametrize("room", [1000, 12])

@@ -4,6 +4,7 @@ Each zip was written by the release that it is named after, and is never made ag
 `device/`, a data directory with an installed bundle that has every kind of file and head;
 `stick/`, its archive; `photo.jpg`; and what `scan` and `log` printed then. The bundle's few weights
 were set to name green and red squares. From 0.2.0, the log also has corrections and an undo.
+From 0.4.0, it also has the leaves of `clip.mkv`.
 """
 
 import json
@@ -16,9 +17,14 @@ import pytest
 from teascout import Scout
 from teascout.bundle.files import Bundle
 from teascout.bundle.store import active_id, resolve_model, stored_path
+from teascout.edge.files import FileLogger
 from teascout.edge.install import install
+from teascout.log.archive import pack
 from teascout.log.merge import merge
+from teascout.log.schema import SECTION
+from teascout.log.writer import LogWriter
 from teascout.survey.reading import leaf_records
+from tests.log.logs import column
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
@@ -71,3 +77,23 @@ def test_the_log_and_its_archive_give_the_same_records(stored, source):
         assert datetime.fromisoformat(now["time"]) == datetime.fromisoformat(then.pop("time"))
         assert then.items() <= now.items()
         assert (data_dir / now["crop"]).stat().st_size
+
+
+@pytest.mark.parametrize("prefix", ["", "renamed "])
+def test_a_rescan_doubles_nothing_and_its_section_reaches_the_office(stored, prefix):
+    device, office = stored / "device", stored / "office"
+    scout = Scout(resolve_model(None, device), "onnxruntime", "fp32")
+    found = [*stored.glob("photo.jpg"), *stored.glob("clip.mkv")]
+    files = [file.rename(stored / f"{prefix}{file.name}") for file in found]
+    before = list(leaf_records(device))
+    list(merge([stored / "stick"], office))
+    with LogWriter(device) as log:
+        logger = FileLogger(log, section=lambda _: "North")
+        assert not any(logger.take(scout, files)) and logger.known == len(files)
+    list(pack(device, stored / "stick"))
+    with LogWriter(stored / "laptop") as log:
+        assert any(list(FileLogger(log).take(scout, files)))
+    list(merge([stored / "stick", stored / "laptop"], office))
+    for data_dir in (device, office):
+        assert [leaf["id"] for leaf in leaf_records(data_dir)] == [leaf["id"] for leaf in before]
+        assert set(column(data_dir, f"SELECT {SECTION} FROM frames f")) == {"North"}

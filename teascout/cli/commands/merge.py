@@ -27,4 +27,5 @@ def command(
             logger.info(f"teascout: {outcome}")
         else:
             print(f"{source}: added {outcome}", flush=True)
+            skipped |= bool(outcome.left_out)
     raise typer.Exit(int(skipped))
