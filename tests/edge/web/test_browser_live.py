@@ -7,7 +7,9 @@ import time
 
 import pytest
 
+from teascout.edge.link import quiet_s
 from teascout.edge.status import read_status
+from teascout.edge.web import api
 from tests.edge.web import units
 from tests.edge.web.phones import DESKTOP
 from tests.edge.web.units import CAMERA, STILL, eventually
@@ -22,7 +24,7 @@ def data_dir(tmp_path):
     return tmp_path
 
 
-def test_aiming_the_clock_and_no_green_tick_that_is_not_earned(phone, client, data_dir, scout):
+def test_aiming_the_clock_and_no_unearned_tick(phone, client, data_dir, scout, monkeypatch):
     phone.visit("/live")
     phone.sees("#health", "This machine watches no camera")
     with units.running(scout, data_dir, schedule=BURSTS) as daemon:
@@ -41,10 +43,10 @@ def test_aiming_the_clock_and_no_green_tick_that_is_not_earned(phone, client, da
         phone.resize(DESKTOP)
         phone.look("live")
 
-        phone.run("const now = (window.now = Date.now); Date.now = () => now() + 601_000")
+        phone.run("window.now = window.Date.now; window.Date.now = () => window.now() + 601_000")
         phone.sees("#health", "Paused")
         assert not phone.all(".good")
-        phone.run("Date.now = window.now")
+        phone.run("window.Date.now = window.now")
         phone.sees("#health .good", "Resting")
 
         phone.wifi.drop()
@@ -55,6 +57,7 @@ def test_aiming_the_clock_and_no_green_tick_that_is_not_earned(phone, client, da
 
         freed = threading.Event()
         daemon.feeds[0].aim = lambda *_: freed.wait()
+        monkeypatch.setattr(api, "quiet_s", lambda folder: 10 * quiet_s(folder))  # to wait less
         try:
             phone.sees("#health", "does not respond")
             phone.counts(".good", 0)
