@@ -29,7 +29,7 @@ def make(folder: Path, leaves_a_frame: int) -> None:
     from teascout.survey.formats import saving_text, write_geojson
 
     pictures = -(-LEAVES // (len(SECTIONS) * WEEKS * 25 * leaves_a_frame))
-    plan = EstatePlan(LAST_DAY, spots=25, pictures=pictures, leaves=leaves_a_frame)
+    plan = EstatePlan(LAST_DAY, leaves_a_frame, pictures)
     print(f"made {write_devices(folder / 'devices', plan).total():,} leaves")
     rows = ({"name": n, "geometry": o.__geo_interface__} for n, o in outlines().items())
     with saving_text(folder / "sections.geojson") as out:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from teascout.survey.reading import Period
+    from teascout.survey.filters import Period
 
 Since = Annotated[
     str | None,
@@ -18,7 +18,7 @@ Until = Annotated[
 
 
 def period(since: str | None, until: str | None) -> "Period":
-    from teascout.survey.reading import ALL_TIME, Period
+    from teascout.survey.filters import ALL_TIME, Period
 
     since_s = _seconds(since, "--since") if since else ALL_TIME.since_s
     until_s = _seconds(until, "--until") if until else ALL_TIME.until_s

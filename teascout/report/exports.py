@@ -1,27 +1,29 @@
-"""The report's figures as tables, as a map layer, and as waypoints for the scout."""
+"""The report's figures as a table, as a map layer, and as waypoints for the scout."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 from shapely.geometry import MultiPolygon, mapping
 from shapely.geometry.polygon import orient
 
 from teascout.core.errors import TeascoutError
 from teascout.log.schema import Fields
-from teascout.report.findings import Findings, percent
-from teascout.report.tally import Week
+from teascout.report.evidence import counted, name_of
+from teascout.report.findings import Findings, Section
+from teascout.report.patches import Patch
+from teascout.report.surveys import Survey
+from teascout.report.verdict import Cause
 from teascout.survey.formats import WRITERS, Columns, saving_text
 
-WAYPOINTS_A_CAUSE = 3
-
 _SHARE = dict.fromkeys(["share", "low", "high"], float)
-_WEEKLY: Columns = {
+_SURVEYS: Columns = {
     **dict.fromkeys(["section", "first_day", "last_day", "label"], str),
     **_SHARE,
     "false_alarm_floor": float,
     **dict.fromkeys(["spots", "leaves_flagged", "leaves_assessed"], int),
     "simulated": bool,
+    "spots_found": int,
+    "survey": str,
 }
 
 
@@ -39,39 +41,44 @@ def export(findings: Findings, path: Path) -> None:
     elif name in ("geojson", "kml"):
         rows, columns = _areas(findings), _area_columns(findings)
     else:
-        rows, columns = _weekly(findings), _WEEKLY
+        rows, columns = _surveys(findings), _SURVEYS
     with saving_text(path) as out:
-        WRITERS[name](rows, columns, out)
+        WRITERS[name](({"simulated": findings.logged.simulated} | r for r in rows), columns, out)
 
 
-def _share(week: Week | None, label: str, prefix: str = "") -> Fields:
-    share = week.shares.get(label) if week else None
-    figures = (share.value, *(share.interval or ())) if share else ()
-    return {prefix + name: round(value, 4) for name, value in zip(_SHARE, figures, strict=False)}
+def _share(findings: Findings, survey: Survey, label: str, prefix: str = "") -> Fields:
+    if not findings.looked_for(survey, label):
+        return {}
+    share = survey.share(label)
+    figures = zip(_SHARE, (share.value, *share.interval), strict=True)
+    return {prefix + name: round(value, 4) for name, value in figures}
 
 
-def _weekly(findings: Findings) -> Iterator[Fields]:
+def _size(survey: Survey) -> Fields:
+    days = {"first_day": str(survey.first_day), "last_day": str(survey.last_day)}
+    return days | {"survey": survey.way, "spots": survey.stops, "leaves_assessed": survey.assessed}
+
+
+def _surveys(findings: Findings) -> Iterator[Fields]:
     for section in findings.sections:
-        for (first, last), week in zip(findings.weeks, section.history.weeks, strict=True):
+        for survey in sorted((s for one in section.series for s in one), key=lambda s: s.last_day):
             for label in findings.labels:
+                evidence = findings.judge.evidence(survey, label)
                 yield {
                     "section": section.name,
-                    "first_day": str(first),
-                    "last_day": str(last),
                     "label": label,
-                    **_share(week, label),
-                    "false_alarm_floor": week and findings.floor(week, label),
-                    "spots": week.spots if week else 0,
-                    "leaves_flagged": week and week.leaves[label],
-                    "leaves_assessed": week.assessed if week else 0,
-                    "simulated": findings.seen.simulated,
+                    **_size(survey),
+                    **_share(findings, survey, label),
+                    "false_alarm_floor": round(evidence.usual.share, 4),
+                    "leaves_flagged": survey.leaves.total(label),
+                    "spots_found": evidence.stops_found,
                 }
 
 
 def _area_columns(findings: Findings) -> dict[str, type]:
     return {
-        **dict.fromkeys(["title", "status", "note", "last_day"], str),
-        **dict.fromkeys(["rank", "spots", "leaves_assessed"], int),
+        **dict.fromkeys(["title", "kind", "status", "note", "last_day", "cause"], str),
+        **dict.fromkeys(["rank", "age_days", "spots", "leaves_assessed", "area_m2"], int),
         **{f"{label}_{name}": float for label in findings.labels for name in _SHARE},
         "false_alarm_floor": float,
         "simulated": bool,
@@ -79,46 +86,73 @@ def _area_columns(findings: Findings) -> dict[str, type]:
 
 
 def _areas(findings: Findings) -> Iterator[Fields]:
-    visits = findings.visits
+    ranks = {section: rank for rank, section in enumerate(findings.visits, 1)}
     for section in findings.sections:
-        week, outline = section.week, findings.outlines.get(section.name)
         row = {
-            # GeoJSON wants outer rings anticlockwise.
-            "geometry": outline and mapping(MultiPolygon(list(map(orient, outline.geoms)))),
+            "geometry": _polygons(findings.outlines.get(section.name)),
             "title": section.name,
+            "kind": "section",
             "status": section.status.value,
             "note": section.note,
-            "last_day": str(findings.seen.days[-1]),
-            "rank": visits.index(section) + 1 if section.causes else None,
-            "spots": week.spots if week else 0,
-            "leaves_assessed": week.assessed if week else 0,
-            "false_alarm_floor": week and findings.floor(week),
-            "simulated": findings.seen.simulated,
+            "rank": ranks.get(section),
+            "spots": 0,
+            "leaves_assessed": 0,
         }
-        for label in findings.labels:
-            row |= _share(week, label, f"{label}_")
+        if survey := section.latest:
+            overall = findings.judge.baselines.measured(survey.models, "")
+            row |= _size(survey) | {"age_days": findings.age_days(survey)}
+            row |= {"false_alarm_floor": findings.estate.false_alarms or overall}
+            for label in findings.labels:
+                row |= _share(findings, survey, label, f"{label}_")
         yield row
+    for section, rank in ranks.items():
+        for title, note, cause, patch in _patches(findings, section, rank):
+            survey = cause.evidence.survey
+            yield {
+                "geometry": _polygons(patch.outline),
+                "title": title,
+                "kind": "patch",
+                "note": note,
+                "last_day": str(survey.last_day),
+                "cause": cause.label,
+                "age_days": findings.age_days(survey),
+                "spots": len(patch.stops),
+                "leaves_assessed": int(survey.leaves.assessed[patch.stops].sum()),
+                "area_m2": round(patch.area_m2),
+            }
+
+
+def _polygons(outline: MultiPolygon | None) -> Fields | None:
+    """GeoJSON wants outer rings anticlockwise."""
+    return outline and mapping(MultiPolygon(list(map(orient, outline.geoms))))
+
+
+def _patches(
+    findings: Findings, section: Section, rank: int
+) -> Iterator[tuple[str, str, Cause, Patch]]:
+    """Each with a title and a note."""
+    patches = ((cause, p) for cause in section.causes for p in findings.patches(section, cause))
+    for number, (cause, patch) in enumerate(patches, 1):
+        leaves = cause.evidence.survey.leaves
+        flagged, assessed = leaves.of(cause.label)[patch.stops], leaves.assessed[patch.stops]
+        note = (
+            f"{name_of(cause.label)} on {flagged.sum():,} of {assessed.sum():,} leaves at"
+            f" {counted(len(patch.stops), 'stop')}, over about {patch.area}"
+        )
+        yield f"{rank}.{number} {section.name}", note, cause, patch
 
 
 def _waypoints(findings: Findings) -> Iterator[Fields]:
-    """The worst spots of each section to visit; a section's middle, where they have no GPS."""
-    mark = "SIMULATED: " if findings.seen.simulated else ""
+    """The worst stop of each patch; a section's middle, where it has no patch."""
+    mark = "SIMULATED: " if findings.logged.simulated else ""
     for rank, section in enumerate(findings.visits, 1):
-        week, outline, points = section.week, findings.outlines.get(section.name), []
-        assert week
-        for cause in section.causes:
-            shares = week.spot_shares[cause.label]
-            placed = np.flatnonzero((shares > 0) & ~np.isnan(week.lon_lat[:, 0]))
-            worst = placed[np.argsort(-(shares * week.worths)[placed])][:WAYPOINTS_A_CAUSE]
-            points += [
-                (week.lon_lat[spot].tolist(), f"{cause.label} on {percent(shares[spot])} here")
-                for spot in worst
-            ]
-        if not points:
-            points = [(outline and outline.representative_point().coords[0], section.note)]
-        for number, (point, note) in enumerate(points, 1):
-            yield {
-                "geometry": point and {"type": "Point", "coordinates": point},
-                "title": f"{rank}.{number} {section.name}",
-                "note": mark + note,
-            }
+        points = []
+        for title, note, cause, patch in _patches(findings, section, rank):
+            survey = cause.evidence.survey
+            worst = patch.stops[survey.leaves.of(cause.label)[patch.stops].argmax()]
+            points.append((title, note, survey.lon_lat[worst].tolist()))
+        outline = findings.outlines.get(section.name)
+        middle = outline and outline.representative_point().coords[0]
+        for title, note, point in points or [(f"{rank}.1 {section.name}", section.note, middle)]:
+            geometry = point and {"type": "Point", "coordinates": point}
+            yield {"geometry": geometry, "title": title, "note": mark + note}

@@ -1,48 +1,83 @@
-"""The share of leaves flagged, and how far it can be trusted.
+"""The report's statistics. All rest on one distribution, the beta-binomial.
 
-Leaves of one bush are alike, and one leaf is seen many times. So the sample is of spots (cameras
-or stops), each with equal weight, and never of leaves.
+It is the binomial for leaves that are alike. `likeness` is the correlation between two of them:
+at 0 they are independent, and at 1 they are all flagged together or not at all.
 """
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
 Z_95 = NormalDist().inv_cdf(0.975)
-LIKENESS = 0.1  # the least correlation assumed within a spot, which is so worth 10 leaves at most
 
-# A few spots can agree by luck, so half a spot of the widest scatter is always added.
-_DOUBT_SPOTS = 0.5
-_MIN_FLOOR = 0.001
-_MAX_SPOT_LEAVES = 100  # more tell next to nothing new
+_LEAST_LIKENESS = 1e-5  # as good as none
+_LEAST_CHANCE = 1e-9  # below it, a sum from the other end is rounding error
+_DOUBT_STOPS = 0.5  # a few stops can agree by luck, so this much of the widest scatter is added
+
+
+@lru_cache(maxsize=50_000)
+def at_most(flagged: int, leaves: int, share: float, likeness: float) -> float:
+    """The chance of so few flagged leaves or fewer, where the true share is `share`."""
+    if not 0 <= flagged < leaves:
+        return float(flagged >= 0)
+    share, weight = min(max(share, 1e-9), 1 - 1e-9), 1 / max(likeness, _LEAST_LIKENESS) - 1
+    a, b, k = share * weight, (1 - share) * weight, np.arange(flagged)
+    none = math.lgamma(b + leaves) - math.lgamma(b) + math.lgamma(weight)
+    none -= math.lgamma(weight + leaves)
+    steps = np.log((leaves - k) * (k + a) / ((k + 1) * (leaves - k - 1 + b)))
+    return min(1.0, float(np.exp(np.append(none, steps).cumsum()).sum()))
+
+
+def at_least(flagged: int, leaves: int, share: float, likeness: float) -> float:
+    return max(_LEAST_CHANCE, 1 - at_most(flagged - 1, leaves, share, likeness))
+
+
+def ruled_out(flagged: int, leaves: np.ndarray, likeness: float, chance: float) -> float:
+    """The least share that gives so few flags only with this chance. `leaves` is by stop."""
+    total = int(leaves.sum())
+    # Only the pairs of leaves that share a stop are alike.
+    pooled = likeness * float((leaves * (leaves - 1)).sum()) / max(total * (total - 1), 1)
+    low, high = 0.0, 1.0
+    for _ in range(16):
+        middle = (low + high) / 2
+        possible = at_most(flagged, total, middle, pooled) > chance
+        low, high = (middle, high) if possible else (low, middle)
+    return high
 
 
 @dataclass(frozen=True)
-class Incidence:
-    value: float  # the mean of the spots' shares
-    spots: int
+class Share:
+    flagged: int
+    assessed: int
     worth: float  # the independent leaves that would tell as much
 
     @property
-    def interval(self) -> tuple[float, float] | None:
-        """At 95%. One spot says nothing about the rest of its section."""
-        return wilson(self.value, self.worth) if self.spots > 1 else None
+    def value(self) -> float:
+        return self.flagged / self.assessed
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """At 95%."""
+        return wilson(self.value, self.worth)
 
 
-def worth(distinct_leaves: np.ndarray) -> np.ndarray:
-    """How many independent leaves each spot's leaves are worth."""
-    return distinct_leaves / (1 + LIKENESS * (distinct_leaves - 1))
-
-
-def estimate(shares: np.ndarray, worths: np.ndarray) -> Incidence:
-    """From the share and worth of each of one or more spots."""
-    spots, mean = len(shares), float(shares.mean())
-    # The variance between spots, as a part of what it would be if each were all or nothing.
-    scatter = float(((shares - mean) ** 2).sum()) / max(mean * (1 - mean), 1e-12)
-    scatter = (scatter + _DOUBT_SPOTS) / (spots - 1 + _DOUBT_SPOTS)
-    return Incidence(mean, spots, spots / min(1, max(scatter, float((1 / worths).mean()))))
+def share_of(
+    flagged: np.ndarray, assessed: np.ndarray, distinct: np.ndarray, likeness: float
+) -> Share:
+    """From each stop's counts. It is worth less where stops differ more than `likeness` says."""
+    seen = assessed > 0
+    shares, weights = flagged[seen] / assessed[seen], assessed[seen] / assessed.sum()
+    mean, stops = float(shares @ weights), 1 / float(weights @ weights)
+    # Variances, each as a part of what it would be for a single leaf.
+    least = float(weights**2 @ (likeness + (1 - likeness) / distinct[seen]))
+    if len(shares) == 1:
+        return Share(int(flagged.sum()), int(assessed.sum()), 1 / least)
+    scatter = stops * float(weights @ (shares - mean) ** 2) / max(mean * (1 - mean), 1e-12)
+    scatter = min(1, (scatter + _DOUBT_STOPS) / (stops - 1 + _DOUBT_STOPS))
+    return Share(int(flagged.sum()), int(assessed.sum()), 1 / max(least, scatter / stops))
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
@@ -52,31 +87,10 @@ def wilson(share: float, count: float) -> tuple[float, float]:
     return max(0, (centre - half) / (1 + pull)), min(1, (centre + half) / (1 + pull))
 
 
-def chance_in_section(share: Incidence, floor: float) -> float:
-    """That a section whose true share is `floor` shows this much or more.
-
-    By the likelihood ratio: Wilson's bound is too eager this far into the tail of a rare event.
-    """
-    floor = max(floor, _MIN_FLOOR)
-    if share.value <= floor:
-        return 1.0
-    pairs = ((share.value, floor), (1 - share.value, 1 - floor))
-    divergence = max(0, sum(p * math.log(p / q) for p, q in pairs if p))
-    return NormalDist().cdf(-math.sqrt(2 * share.worth * divergence))
-
-
-def chance_at_spot(share: float, distinct_leaves: int, floor: float) -> float:
-    """The same for one spot. Beta-binomial, since some spots invite false alarms all day."""
-    floor = max(floor, _MIN_FLOOR)
-    if not share > floor:  # or is NaN
-        return 1.0
-    a, b = floor * (1 / LIKENESS - 1), (1 - floor) * (1 / LIKENESS - 1)
-    leaves = min(distinct_leaves, _MAX_SPOT_LEAVES)
-    return sum(
-        math.comb(leaves, k) * math.exp(_log_beta(k + a, leaves - k + b) - _log_beta(a, b))
-        for k in range(round(share * leaves), leaves + 1)
-    )
-
-
-def _log_beta(a: float, b: float) -> float:
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+def change(before: Share, after: Share) -> tuple[float, float, float]:
+    """The difference, and its 95% interval by Newcombe's method."""
+    (low_0, high_0), (low_1, high_1) = before.interval, after.interval
+    step = after.value - before.value
+    down = math.hypot(after.value - low_1, high_0 - before.value)
+    up = math.hypot(high_1 - after.value, before.value - low_0)
+    return step, step - down, step + up

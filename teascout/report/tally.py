@@ -1,168 +1,158 @@
-"""Counting leaves by section, week and spot. A spot is a stop, or a camera without GPS."""
+"""Sorting a section's frames into surveys, and counting their leaves by stop."""
 
+import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from datetime import date
 
 import numpy as np
 
 from teascout.core.geo import offsets_m
-from teascout.report.incidence import Incidence, estimate, worth
-from teascout.survey.sections import Outlines, assign, natural_order
-from teascout.survey.stops import stops
-from teascout.survey.weeks import LoggedWeeks
+from teascout.log.schema import NOT_A_LEAF
+from teascout.report.close_ups import aims
+from teascout.report.surveys import UNREADABLE, Counts, Series, Survey
+from teascout.survey.arrays import DAY_S, Logged, look_of_frame
+from teascout.survey.stops import STOP_RADIUS_M, stop_numbers
 
-UNFAMILIAR, AMBIGUOUS, UNREADABLE = "unfamiliar", "ambiguous", "unreadable"
+SURVEY_DAYS = 3  # in a row, at most
+ENOUGH_REVIEWS = 5  # of a survey's flags of one label, to tell how many of the rest are false
 
 _LOOK_S = 3600  # within it, leaves with different tracks are taken to be different leaves
 
 
-@dataclass(frozen=True, eq=False)
-class Week:
-    """One section in one week. Arrays have an entry for each spot."""
-
-    last_day: date  # with a record
-    frame_keys: np.ndarray
-    pictures: Counter[str | None]  # by the flaw for which they were not assessed
-    leaves: dict[str, int]  # by verdict
-    confirmed: dict[str, int]  # the leaves of each flag that a person has named so
-    models: frozenset[str]
-    lon_lat: np.ndarray
-    distinct: np.ndarray  # assessed leaves that are known to differ
-    spot_shares: dict[str, np.ndarray]  # of the flags and UNFAMILIAR; NaN where unknown
-    shares: dict[str, Incidence]
-
-    @property
-    def assessed(self) -> int:
-        return sum(self.leaves.values()) - self.leaves[UNREADABLE]
-
-    @property
-    def spots(self) -> int:
-        return int(np.count_nonzero(self.distinct))
-
-    @property
-    def worths(self) -> np.ndarray:
-        return worth(self.distinct)
-
-
-@dataclass(frozen=True, eq=False)
-class History:
-    weeks: list[Week | None]
-    model_changes: list[tuple[date, str]]
-
-
-def tally(seen: LoggedWeeks, outlines: Outlines, cameras: Mapping[str, str]) -> dict[str, History]:
-    """Every section that is drawn, is given a camera, or has records."""
-    of_kind = [kind.camera for kind in seen.kinds]
-    names, section = assign(seen.frames["lon_lat"], of_kind, seen.frames["kind"], outlines, cameras)
-    counts = _Counts(seen)
-    histories = {name: History([None] * (len(seen.days) // 7), []) for name in names}
-    for frames in _groups(section):
-        history = histories[names[section[frames[0]]]]
-        history.model_changes.extend(_model_changes(seen, frames))
-        week = seen.day[frames] // 7
-        for part in _groups(week):
-            history.weeks[week[part[0]]] = counts.week(frames[part])
-    return {name: histories[name] for name in sorted(names, key=natural_order)}
-
-
-def _groups(labels: np.ndarray) -> list[np.ndarray]:
+def groups(labels: np.ndarray) -> list[np.ndarray]:
     """The positions of each value, in order."""
     order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(labels) else []
 
 
-def _model_changes(seen: LoggedWeeks, frames: np.ndarray) -> Iterator[tuple[date, str]]:
-    """The days on which a model judged a section that had not on the day surveyed before."""
-    both = np.unique(seen.day[frames] * len(seen.kinds) + seen.frames["kind"][frames])
-    day, kind = np.divmod(both, len(seen.kinds))
-    before = {seen.kinds[seen.frames["kind"][frames[seen.frames["time_s"][frames].argmin()]]].model}
-    for part in _groups(day):
-        models = {seen.kinds[k].model for k in kind[part]}
-        yield from ((seen.days[day[part[0]]], model) for model in sorted(models - before))
-        before = models
+class Tally:
+    def __init__(self, db: sqlite3.Connection, logged: Logged) -> None:
+        self._db, self._logged = db, logged
+        frames, leaves, kinds = logged.frames, logged.leaves, logged.kinds
+        self._starts = np.searchsorted(leaves["frame"], np.arange(len(frames) + 1))
+        self._assessed = ~logged.among([UNREADABLE, NOT_A_LEAF])
+        self._aims = aims(logged, self._assessed)
+        self._in_frame = np.bincount(leaves["frame"][self._assessed], minlength=len(frames))
+        tracked = leaves[self._assessed & (leaves["track"] != 0)]
+        self._hour = (frames["time_s"] // _LOOK_S).astype(np.int64)
+        _, firsts = np.unique(tracked["track"] ^ self._hour[tracked["frame"]], return_index=True)
+        self._tracks = np.bincount(tracked["frame"][firsts], minlength=len(frames))
+        _, cameras = np.unique([repr(kind[:2]) for kind in kinds], return_inverse=True)
+        self._camera = cameras[frames["kind"]]
+        self._aloft = np.array([kind.aloft for kind in kinds], bool)[frames["kind"]]
+        self._still = [self._is_still(own) for own in groups(self._camera)]
 
+    def series(self, frames: np.ndarray, sprayed: Collection[date]) -> Iterator[Series]:
+        """Of one section: each fixed camera's days, its close-ups, and its wider pictures."""
+        # By time, so that the order in which devices were merged changes nothing.
+        frames = frames[np.argsort(self._logged.frames["time_s"][frames], kind="stable")]
+        roving, close = np.ones(len(frames), bool), np.zeros(len(frames), bool)
+        for own in groups(self._camera[frames]):
+            days = [own[part] for part in groups(self._days(frames[own]))]
+            name = self._logged.kinds[self._logged.frames["kind"][frames[own[0]]]].camera
+            still = name and self._still[self._camera[frames[own[0]]]]
+            for day in days:
+                close[day] = self._in_close_ups(frames[day])
+            if still and not self._stops(frames[days[-1]]).any():
+                roving[own] = False
+                yield [self._survey(frames[day], close[day[0]], name) for day in days]
+        for way in np.unique(close[roving]):
+            chosen = frames[roving & (close == way)]
+            outings = _outings(self._logged.day[chosen], {day.toordinal() for day in sprayed})
+            yield [self._survey(chosen[part], way) for part in groups(outings)]
 
-class _Counts:
-    """What each frame holds, from which any set of frames is summed."""
+    def _is_still(self, frames: np.ndarray) -> bool:
+        lon_lat = self._logged.frames["lon_lat"][frames]
+        if not len(lon_lat := lon_lat[~np.isnan(lon_lat).any(axis=1)]):
+            return True
+        away_m = np.hypot(*offsets_m(lon_lat, *np.median(lon_lat, axis=0)[::-1]).T)
+        return bool(np.quantile(away_m, 0.98) <= STOP_RADIUS_M)  # a receiver strays now and then
 
-    def __init__(self, seen: LoggedWeeks) -> None:
-        self._seen = seen
-        frames, leaves = len(seen.frames), seen.leaves
+    def _days(self, frames: np.ndarray) -> np.ndarray:
+        """A camera's night is no survey, until it has read no leaf for a whole day."""
+        day, time_s = self._logged.day[frames], self._logged.frames["time_s"][frames]
+        read = np.flatnonzero(self._in_frame[frames])
+        recent = read.size and time_s[-1] - time_s[read[-1]] < DAY_S
+        return day.clip(max=day[read[-1]]) if recent else day
 
-        def by_frame(chosen: np.ndarray, name: str) -> np.ndarray:
-            named = chosen["frame"][chosen["verdict"] == seen.verdicts.index(name)]
-            return np.bincount(named, minlength=frames).astype("i4")
+    def _in_close_ups(self, frames: np.ndarray) -> bool:
+        close = (self._aims.close[frames] & ~self._aloft[frames]).sum()
+        return bool(2 * close > np.count_nonzero(self._starts[frames + 1] - self._starts[frames]))
 
-        self._verdicts = {name: by_frame(leaves, name) for name in seen.verdicts}
-        reviewed = leaves[leaves["reviewed"]]
-        self._confirmed = {name: by_frame(reviewed, name) for name in seen.flags}
-        readable = leaves[leaves["verdict"] != seen.verdicts.index(UNREADABLE)]
-        self._assessed = np.bincount(readable["frame"], minlength=frames)
-        tracked = readable[readable["track"] != 0]
-        look = seen.frames["time_s"][tracked["frame"]] // _LOOK_S
-        _, firsts = np.unique(tracked["track"] ^ look.astype(np.int64), return_index=True)
-        self._tracks = np.bincount(tracked["frame"][firsts], minlength=frames)
-        # A leaf counts against a disease only if its model could have named that disease.
-        models = [seen.models.get(kind.model) for kind in seen.kinds]
-        self._knows = {
-            name: np.array([bool(model and name in model.classes) for model in models])
-            for name in seen.flags
-        } | {UNFAMILIAR: np.ones(len(models), bool)}
-        _, self._camera = np.unique([repr(kind[:2]) for kind in seen.kinds], return_inverse=True)
+    def _stops(self, index: np.ndarray) -> np.ndarray:
+        frames, kinds = self._logged.frames[index], self._logged.kinds
+        looks = [
+            look_of_frame(self._db, key) if kinds[kind].has_look else None
+            for key, kind in frames[["key", "kind"]].tolist()
+        ]
+        return stop_numbers(frames["lon_lat"], looks, self._camera[index], self._aloft[index])
 
-    def week(self, index: np.ndarray) -> Week:
-        seen, frames = self._seen, self._seen.frames[index]
-        firsts, spot = self._spots(frames)
-        assessed = self._assessed[index]
-        distinct = self._distinct(index, spot)
-        spot_shares, shares = {}, {}
-        confirmed = {name: int(counts[index].sum()) for name, counts in self._confirmed.items()}
-        for name, knows in self._knows.items():
-            # Where only a person could name it, the share is the least that it can be.
-            by_people = self._confirmed[name][index] > 0 if confirmed.get(name) else False
-            able = knows[frames["kind"]]
-            judged = np.bincount(spot, assessed * (able | np.any(by_people & ~able)))
-            flagged = np.bincount(spot, self._verdicts[name][index])
-            spot_shares[name] = flagged / np.where(judged, judged, np.nan)
-            if judged.any():
-                shares[name] = estimate(spot_shares[name][judged > 0], worth(distinct[judged > 0]))
+    def _survey(self, index: np.ndarray, close: bool, camera: str = "") -> Survey:
+        logged, frames = self._logged, self._logged.frames[index]
+        stop = np.zeros(len(index), int) if camera else self._stops(index)
+        stops, sizes = stop.max() + 1, self._starts[index + 1] - self._starts[index]
+        leaves = np.repeat(self._starts[index + 1] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+        leaf_stop = np.repeat(stop, sizes)
+
+        def by_verdict(chosen: np.ndarray) -> dict[str, np.ndarray]:
+            verdict, at = logged.verdict[leaves[chosen]], leaf_stop[chosen]
+            return {
+                logged.verdicts[verdict[part[0]]]: np.bincount(at[part], minlength=stops)
+                for part in groups(verdict)
+            }
+
+        def counted(chosen: np.ndarray, distinct: np.ndarray | None = None) -> Counts:
+            assessed = np.bincount(leaf_stop[chosen & self._assessed[leaves]], minlength=stops)
+            return Counts(assessed, assessed if distinct is None else distinct, by_verdict(chosen))
+
+        every = np.ones(len(leaves), bool)
+        sample = self._aims.main[leaves] if close else every
         pictures: Counter[str | None] = Counter()
-        of_kind = np.bincount(frames["kind"], frames["count"])
-        kinds = np.unique(frames["kind"])
+        of_kind, kinds = np.bincount(frames["kind"], frames["count"]), np.unique(frames["kind"])
         for kind in kinds:
-            pictures[seen.kinds[kind].flaw] += int(of_kind[kind])
-        return Week(
-            seen.days[seen.day[index].max()],
-            frames["key"],
+            pictures[logged.kinds[kind].flaw] += int(of_kind[kind])
+        return Survey(
+            date.fromordinal(logged.day[index[0]]),
+            date.fromordinal(logged.day[index[-1]]),
+            frozenset(logged.kinds[kind].model for kind in kinds),
+            frames["lon_lat"][np.unique(stop, return_index=True)[1]],
+            counted(every, self._distinct(index, stop)),
+            counted(sample) if close else None,
+            camera,
+            int(self._aims.suspect[index].sum()) if close else 0,
+            by_verdict(logged.reviewed[leaves]),
+            self._false_shares(leaves[sample]),
             pictures,
-            {name: int(counts[index].sum()) for name, counts in self._verdicts.items()},
-            confirmed,
-            frozenset(seen.kinds[kind].model for kind in kinds),
-            frames["lon_lat"][firsts],
-            distinct,
-            spot_shares,
-            shares,
+            (leaves[sample], leaves[~sample]),
         )
 
-    def _spots(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each spot's first frame, and each frame's spot."""
-        spot = -1 - self._camera[frames["kind"]]
-        placed = np.flatnonzero(~np.isnan(frames["lon_lat"]).any(axis=1))
-        if placed.size:
-            # By time, so that the order in which devices were merged changes nothing.
-            placed = placed[np.argsort(frames["time_s"][placed], kind="stable")]
-            lon_lat = frames["lon_lat"][placed]
-            spot[placed] = stops(offsets_m(lon_lat, lon_lat[0, 1], lon_lat[0, 0]))
-        _, firsts, spot = np.unique(spot, return_index=True, return_inverse=True)
-        return firsts, spot
+    def _distinct(self, index: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        distinct = np.zeros(stop.max() + 1, int)
+        np.maximum.at(distinct, stop, self._in_frame[index])
+        looks, which = np.unique(self._hour[index] * len(distinct) + stop, return_inverse=True)
+        tracks = np.bincount(which, self._tracks[index]).astype(int)
+        np.maximum.at(distinct, looks % len(distinct), tracks)
+        return distinct
 
-    def _distinct(self, index: np.ndarray, spot: np.ndarray) -> np.ndarray:
-        """The leaves of each spot that are known to differ: in one picture, or by their tracks."""
-        distinct = np.zeros(spot.max() + 1)
-        np.maximum.at(distinct, spot, self._assessed[index])
-        look = (self._seen.frames["time_s"][index] // _LOOK_S).astype(np.int64)
-        looks, which = np.unique(look * len(distinct) + spot, return_inverse=True)
-        np.maximum.at(distinct, looks % len(distinct), np.bincount(which, self._tracks[index]))
-        return distinct.astype(int)
+    def _false_shares(self, leaves: np.ndarray) -> dict[str, float]:
+        """The share that the model flagged, times the part of that which reviews undid."""
+        logged, shares = self._logged, {}
+        answers, checked = logged.leaves["answer"][leaves], logged.reviewed[leaves]
+        for answer in np.flatnonzero(np.bincount(answers[checked]) >= ENOUGH_REVIEWS):
+            undone = (logged.verdict[leaves[checked & (answers == answer)]] != answer).mean()
+            flagged = (answers == answer).sum() / (
+                answers != logged.verdicts.index(UNREADABLE)
+            ).sum().clip(1)
+            shares[logged.verdicts[answer]] = float(undone * flagged)
+        return shares
+
+
+def _outings(days: np.ndarray, sprayed: set[int]) -> np.ndarray:
+    """The last day of each frame's survey. A day without pictures ends one, and so does a spray."""
+    unique, inverse = np.unique(days, return_inverse=True)
+    last: dict[int, int] = {}
+    for day in unique[::-1].tolist():
+        goes_on = day + 1 in last and last[day + 1] - day < SURVEY_DAYS and day not in sprayed
+        last[day] = last[day + 1] if goes_on else day
+    return np.array([last[day] for day in unique.tolist()])[inverse]

@@ -1,6 +1,7 @@
+import time
 from dataclasses import replace
+from datetime import date
 
-import numpy as np
 import pytest
 import shapely
 
@@ -8,218 +9,137 @@ from teascout.core.errors import TeascoutError
 from teascout.core.geo import Pose, moved
 from teascout.core.settings import read_toml
 from teascout.inference.ground import place
+from teascout.log.database import open_log
 from teascout.report.estate import Estate
-from teascout.report.findings import SectionStatus, survey
-from teascout.report.incidence import estimate, wilson, worth
-from teascout.report.page import cautions
-from tests.log.logs import HOME, TWO_STEP, Model, picture, write
+from teascout.report.findings import visits_now
+from teascout.report.sprays import sprays
+from teascout.report.summary import summary
+from teascout.report.verdict import SectionStatus
+from teascout.survey.filters import Period
+from tests.log.logs import DAY_S, HOME, NOW_S, Model, picture
+from tests.report.surveys import flight, pole
 
-NOTHING = Estate()
-
-
-def section(name, spots=8, ago_days=0, **more):
-    """With no outlines, a camera's name is its section."""
-    return [picture((40 * n, 0), ago_days, more={"camera": name}, **more) for n in range(spots)]
+SICK = {"healthy": 12, "red_spider": 8}
 
 
-@pytest.fixture
-def conclude(tmp_path):
-    def run(entries, estate=NOTHING, outlines=None):
-        findings = survey(write(tmp_path, entries), outlines or {}, estate)
-        return findings, {section.name: section for section in findings.sections}
-
-    return run
-
-
-def test_wilson_matches_the_published_example():
-    assert wilson(81 / 263, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)  # Newcombe, 1998
-
-
-@pytest.mark.parametrize("spots, likeness", [(4, 0.15), (10, 0.15), (10, 0.3), (30, 0.2)])
-@pytest.mark.parametrize("truth", [0.1, 0.4])
-def test_intervals_cover_about_95_percent(spots, likeness, truth):
-    rng, size = np.random.default_rng(0), (1000, spots)
-    own = rng.beta(truth * (1 / likeness - 1), (1 - truth) * (1 / likeness - 1), size)
-    leaves = 1 + rng.poisson(20, size)
-    draws = zip(rng.binomial(leaves, own) / leaves, worth(leaves), strict=True)
-    low, high = np.array([estimate(*draw).interval for draw in draws]).T
-    assert 0.91 <= np.mean((low <= truth) & (truth <= high)) <= 0.99
+def ago(days):
+    return date.fromtimestamp(NOW_S - days * DAY_S)
 
 
 def test_more_frames_of_the_same_bushes_never_narrow_an_interval(conclude):
     def photos(name):
-        return section(name, 3, healthy=9, red_spider=1) + section(name, 2, red_spider=4)
+        return flight(name, 3, healthy=9, red_spider=1) + flight(name, 2, red_spider=4)
 
-    def video(name):
-        tracks = {"camera": name, "tracks": ("a", "b")}
-        return [picture((40 * n, 0), healthy=2, more=tracks) for n in range(4)]
-
-    _, found = conclude(photos("once") + photos("often") * 50 + video("v1") + video("v50") * 50)
-    assert found["once"].week.shares == found["often"].week.shares
-    assert found["v1"].week.shares == found["v50"].week.shares
-    assert found["often"].week.spots == 3
-
-
-def test_the_kinds_of_not_knowing_are_kept_apart(conclude):
     _, found = conclude(
-        section("clean", healthy=20)
-        + section("sick", healthy=12, red_spider=8)
-        + section("slight", healthy=18, red_spider=2)
-        + section("few", 1, healthy=2)
-        + section("muddled", healthy=5, ambiguous=15)
-        + section("dark", flaw="dark")
-        + section("bare")
-        + section("blurred", healthy=2, unreadable=18)
-        + section("missed", ago_days=9, healthy=20)
-        + section("odd", healthy=10, unfamiliar=10)
-        + section("odd", ago_days=9, healthy=10, unfamiliar=10),
-        Estate(cameras={"silent camera": "never"}),
+        photos("once") + photos("often") * 50 + pole("v1", **SICK) + pole("v50", **SICK) * 50
     )
-    assert {name: section.status for name, section in found.items()} == {
-        "clean": SectionStatus.CLEAN,
-        "sick": SectionStatus.VISIT,
-        **dict.fromkeys(["slight", "few", "muddled"], SectionStatus.INCONCLUSIVE),
-        **dict.fromkeys(["dark", "bare", "blurred"], SectionStatus.UNREADABLE),
-        **dict.fromkeys(["missed", "never"], SectionStatus.NOT_SURVEYED),
-        "odd": SectionStatus.UNFAMILIAR,
-    }
+    spans = {name: found[name].latest.share("red_spider").interval for name in found}
+    assert spans["once"] == pytest.approx(spans["often"]) and spans["v1"] == spans["v50"]
+    assert found["often"].latest.stops == 3
 
 
-@pytest.mark.parametrize(
-    ("reasons", "flaw"),
-    [(["dark", "too far: 30 m", "too far: 31 m"], "too far"), (["damaged"], "damaged")],
-)
-def test_unassessed_pictures_are_counted_by_flaw_even_after_salvage(conclude, reasons, flaw):
-    findings, _ = conclude([picture(flaw=reason) for reason in reasons])
-    assert [section.note for section in findings.sections] == [f"pictures not assessed: {flaw}"]
+def test_each_section_has_its_latest_survey_and_its_age(conclude, tmp_path):
+    findings, found = conclude(
+        pole("pole", healthy=150)
+        + flight("flown", ago_days=8, **SICK)
+        + flight("cured", ago_days=6, **SICK)
+        + flight("cured", healthy=20)
+        + flight("two days", ago_days=1, healthy=20)[:10]
+        + flight("two days", healthy=20)[10:]
+        + flight("glance", ago_days=6, **SICK)
+        + flight("glance", 2, healthy=20)
+        + flight("last year", ago_days=300, healthy=20)
+    )
+    assert {section.name for section in findings.visits} == {"flown", "glance"}
+    assert (found["cured"].status, found["two days"].latest.stops) == (SectionStatus.CLEAN, 20)
+    assert "[8 days old]" in summary(findings, tmp_path)
+    assert found["last year"].note == f"no records in these dates; its last is of {ago(300)}"
+    with open_log(tmp_path) as db:
+        elsewhere = Estate(
+            thresholds={"blight": "1%"}, diary={"date": ago(1), "work": "x", "sections": "y"}
+        )
+        assert [section.name for section in visits_now(db, {}, elsewhere, NOW_S)] == ["glance"]
+        assert visits_now(db, {}, elsewhere, NOW_S + 100 * DAY_S) == []
 
 
-def test_diseases_that_pass_the_floor_only_together_do_not_look_clean(conclude):
-    model = Model(classes=("healthy", "red_spider", "rust"))
+def test_a_pole_and_a_flight_in_one_section_hide_nothing_of_each_other(conclude):
     _, found = conclude(
-        section("one", model=model, healthy=24, rust=1)
-        + section("both", model=model, healthy=23, rust=1, red_spider=1)
+        pole("a1", healthy=150)
+        + flight("a2", ago_days=30, **SICK)
+        + pole("b1", red_spider=20)
+        + flight("b2", healthy=100)
+        + pole("c1", 30, red_spider=20)
+        + flight("c2", healthy=100),
+        cameras={name + n: name for name in "abc" for n in "12"},
     )
-    assert (found["one"].status, found["both"].status) == (
-        SectionStatus.CLEAN,
-        SectionStatus.INCONCLUSIVE,
-    )
+    assert [section.status.value for section in found.values()] == ["visit", "visit", "looks clean"]
 
 
-def test_a_rise_a_patch_and_a_lone_camera_each_earn_a_visit(conclude):
+def test_a_cameras_night_is_no_survey_but_a_dark_day_is(conclude):
+    midnight = (NOW_S - time.mktime(ago(0).timetuple())) / DAY_S  # in days ago
+    entries = [*pole("a", midnight + 0.3, healthy=150), *pole("b", midnight + 1.3, healthy=150)]
+    _, found = conclude(
+        entries + [picture(None, midnight - 0.01, flaw="dark", more={"camera": n}) for n in "ab"]
+    )
+    assert [section.status.value for section in found.values()] == ["looks clean", "unreadable"]
+
+
+def test_chosen_dates_are_stated_and_may_leave_out_a_section_of_the_diary(conclude, tmp_path):
+    entries = flight("a", ago_days=2, **SICK) + flight("a", **SICK) + pole("gone", 20, healthy=9)
+    work = {"date": ago(21), "work": "pruning", "sections": "gone"}
+    findings, found = conclude(entries, period=Period(NOW_S - 3 * DAY_S), diary=work)
+    assert summary(findings, tmp_path).startswith(f"{ago(2)} to {ago(0)}\n1. Visit a")
+    assert found["gone"].status is SectionStatus.NOT_SURVEYED
+
+
+def test_a_spray_is_shown_before_and_after_beside_unsprayed_sections(conclude, tmp_path):
+    def both(name, before, after, days=6):
+        return flight(name, ago_days=days, **before) + flight(name, **after)
+
+    well, spray = {"healthy": 20}, {"date": ago(1), "work": "spraying", "product": "sulphur"}
+    findings, _ = conclude(
+        both("sprayed", SICK, {"healthy": 19, "red_spider": 1})
+        + both("next day", SICK, SICK, days=1)
+        + both("other product", SICK, well)
+        + both("left", SICK, SICK)
+        + both("well", well, well)
+        + flight("once", **SICK),
+        diary=[
+            spray | {"sections": ["sprayed", "next day", "once"]},
+            spray | {"sections": "other product", "date": ago(3)},
+            {"date": ago(2), "work": "plucking"},
+        ],
+    )
+    latest, _ = sprays(findings)
+    (outcome,) = latest.outcomes
+    trends = [(each.section, each.trend) for each in outcome.sprayed + outcome.unsprayed]
+    assert trends == [
+        ("next day", "no clear change"),
+        ("sprayed", "lower"),
+        ("left", "no clear change"),
+    ]
+    assert (outcome.unaffected, latest.uncompared) == (["well"], ["once"])
+    assert "(20 of 400 leaves, 5.0%) after; -35.0 points (" in summary(findings, tmp_path)
+
+
+def test_simulated_frames_and_wild_clocks_stay_out_of_a_real_report(conclude, tmp_path):
     findings, found = conclude(
-        section("rise", ago_days=9, healthy=20)
-        + section("rise", healthy=15, unfamiliar=5)
-        + section("patch", 12, healthy=20)[1:]
-        + section("patch", 1, red_spider=20)
-        + [
-            picture(more={"camera": "lone", "tracks": (str(n),)}, **{verdict: 1})
-            for n, verdict in enumerate(["healthy"] * 15 + ["red_spider"] * 25)
-        ]
+        flight("a", healthy=20)
+        + flight("a", source="sim:", red_spider=20)
+        + flight("a", 3, ago_days=-9000, red_spider=20)
     )
-    assert [section.name for section in findings.visits] == ["lone", "rise", "patch"]
-    assert "1 of 12 spots" in found["patch"].note
-    assert found["lone"].week.shares["red_spider"].interval is None
+    assert (found["a"].status, findings.logged.simulated) == (SectionStatus.CLEAN, False)
+    assert "Left out: 3 records from one" in summary(findings, tmp_path)
 
 
-def test_a_new_model_is_marked_and_its_doubts_are_no_rise(conclude):
-    new = Model("m-2", ("healthy", "red_spider", "blister"))
-    findings, found = conclude(
-        section("a", ago_days=9, healthy=20) + section("a", healthy=16, unfamiliar=4, model=new)
-    )
-    assert not findings.visits
-    assert found["a"].history.model_changes == [(findings.seen.days[-1], "m-2")]
-    assert ["blister" in week.shares for week in found["a"].history.weeks] == [False, True]
-
-
-def test_without_a_floor_only_the_estates_own_figures_rank(conclude):
-    sick = section("a", healthy=10, red_spider=10, model=Model(false_alarm_rate=None))
-    findings, found = conclude(sick)
-    assert found["a"].status is SectionStatus.INCONCLUSIVE
-    assert any("never measured" in caution for caution in cautions(findings))
-    assert conclude([], Estate(false_alarms="5%"))[0].visits
-    assert conclude([], Estate(thresholds={"red_spider": "40 %"}))[0].visits
-    assert not conclude([], Estate(thresholds={"red_spider": "60%"}))[0].visits
-    with pytest.raises(TeascoutError, match="use one of red_spider"):
-        conclude([], Estate(thresholds={"red spiders": "60%"}))
-
-
-def test_each_cause_is_judged_against_its_own_false_alarms(conclude):
-    findings, found = conclude(
-        section("spots", 40, model=TWO_STEP, healthy=39, leaf_spot=1)
-        + section("mites", 40, model=TWO_STEP, healthy=39, red_spider=1)
-        + section("few mites", 8, model=TWO_STEP, healthy=39, red_spider=1)
-    )
-    assert [section.name for section in findings.visits] == ["mites"]
-    assert "against 0.2% from false alarms" in found["mites"].note
-    assert (found["spots"].status, found["few mites"].status) == (
-        SectionStatus.CLEAN,
-        SectionStatus.INCONCLUSIVE,
-    )
-
-
-def test_only_unusual_damage_counts(conclude):
-    def canopy(name, damaged, spots=12, **more):
-        leaves = {"healthy": 50 - damaged, "damaged": damaged, "unreadable": 60}
-        return section(name, spots, model=TWO_STEP, **leaves, **more)
-
-    findings, found = conclude(
-        canopy("usual", 4)
-        + canopy("usual", 4, ago_days=9)
-        + canopy("rough", 8)
-        + canopy("raised", 10)
-        + canopy("rising", 7)
-        + canopy("rising", 1, ago_days=9)
-        + canopy("pole", 20, 1)
-        + canopy("ruined", 20)
-    )
-    assert {name: section.status for name, section in found.items()} == {
-        **dict.fromkeys(["usual", "rough"], SectionStatus.CLEAN),
-        **dict.fromkeys(["raised", "rising", "pole"], SectionStatus.INCONCLUSIVE),
-        "ruined": SectionStatus.VISIT,
-    }
-    assert found["ruined"].note.startswith("damage of unknown cause on 40%")
-    assert "damaged" in findings.labels and "damaged" not in findings.seen.diseases
-    visits = conclude([], Estate(thresholds={"damaged": "15%"}))[0].visits
-    assert {section.name for section in visits} == {"rough", "raised", "pole", "ruined"}
-
-
-@pytest.mark.parametrize("name", ["leaf_rust", "Leaf spot"])
-def test_a_threshold_follows_a_renamed_class(conclude, name):
-    estate, old = Estate(thresholds={name: "6%"}), Model("old", ("healthy", "leaf_rust"))
-    new = section("new", 2, model=TWO_STEP, healthy=9, leaf_spot=1)
-    assert "your threshold" in conclude(new, estate)[1]["new"].note
-    findings, found = conclude(section("old", 2, model=old, healthy=9, leaf_rust=1), estate)
-    assert found["old"].note.startswith("leaf_rust on 10% of leaves, at or over your threshold")
-    assert len(findings.visits) == 2
-    assert not any("threshold" in caution for caution in cautions(findings))
-    both = Estate(thresholds={"leaf_rust": "6%", "leaf_spot": "50%"})
-    assert [section.name for section in conclude([], both)[0].visits] == ["old"]
-
-
-def test_a_threshold_that_no_longer_applies_is_named(conclude):
-    before = section("a", ago_days=9, model=Model("old", ("healthy", "blight")), healthy=9)
-    findings, _ = conclude(before + section("a", healthy=9), Estate(thresholds={"blight": "5%"}))
-    assert any("knows blight, so your threshold" in caution for caution in cautions(findings))
-
-
-def test_a_log_that_lost_its_models_classes_does_not_look_clean(conclude):
-    _, found = conclude(section("a", healthy=10, red_spider=10, model=Model("m", (), None, None)))
-    assert (
-        found["a"].status is SectionStatus.INCONCLUSIVE and "red_spider on 50%" in found["a"].note
-    )
-
-
-def test_simulated_frames_and_wild_clocks_stay_out_of_a_real_report(conclude):
-    findings, found = conclude(
-        section("a", healthy=20)
-        + section("a", source="sim:", red_spider=20)
-        + section("a", ago_days=-9000, red_spider=20)
-        + section("a", ago_days=9000, red_spider=20)
-    )
-    assert (found["a"].status, findings.seen.simulated) == (SectionStatus.CLEAN, False)
-    assert (findings.seen.left_out, len(findings.weeks)) == (24, 1)
-    assert any("Is its clock right?" in caution for caution in cautions(findings))
+def test_what_weakens_a_report_is_said(conclude, tmp_path):
+    old = flight("a", ago_days=9, model=Model("old", ("healthy", "blight")), healthy=9)
+    unmeasured = flight("a", model=Model(false_alarm_rate=None), healthy=9)
+    undated = [replace(unmeasured[0], camera_clock_reset=True)]
+    findings, _ = conclude(old + unmeasured + undated, thresholds={"blight": "5%"})
+    said = summary(findings, tmp_path)
+    assert "knows blight, so your threshold" in said and "never measured" in said
+    assert "The dates of 1 picture from one are unconfirmed" in said
 
 
 def test_a_long_lens_surveys_the_section_that_it_looks_at(conclude):
@@ -228,8 +148,8 @@ def test_a_long_lens_surveys_the_section_that_it_looks_at(conclude):
     entry = picture(healthy=3)
     pose = Pose(*HOME, 20.0, "rangefinder", 0.0, -30.0, 0.0, 1200.0)
     tilted = replace(entry, result=place(entry.result, pose))
-    _, found = conclude([tilted, picture((0, 0), healthy=1)], outlines=outlines)
-    assessed = {name: section.week.assessed for name, section in found.items()}
+    _, found = conclude([tilted, picture((0, 0), healthy=1)], outlines)
+    assessed = {name: section.latest.assessed for name, section in found.items()}
     assert assessed == {"across": 3, "Outside the sections": 1}
 
 

@@ -11,14 +11,16 @@ def command(
     data_dir: options.DataDir,
     out: Annotated[Path, typer.Option(help="The HTML file to write.")] = Path("report.html"),
     sections: Annotated[
-        Path | None, typer.Option(help="The sections' outlines: GeoJSON, KML or KMZ.")
+        Path | None,
+        typer.Option(help="The sections' outlines: GeoJSON, KML, KMZ, .shp, .zip or .gpkg."),
     ] = None,
     name_field: options.NameField = None,
     estate: Annotated[
         Path | None, typer.Option(help="A TOML file of cameras, thresholds and the diary.")
     ] = None,
     diary: Annotated[
-        Path | None, typer.Option(help="More of the diary: a CSV file of date, work and section.")
+        Path | None,
+        typer.Option(help="More of the diary: a CSV file of date, work, section and product."),
     ] = None,
     since: Since = None,
     until: Until = None,
@@ -27,7 +29,7 @@ def command(
         typer.Option(help="Also write a .csv, .parquet, .geojson, .kml or .gpx. May be repeated."),
     ] = None,
 ) -> None:
-    """Write the estate report: which sections to visit, and the trend by week.
+    """Write the estate report: which sections to visit, where, and what followed each spray.
 
     Example: teascout report --data-dir office --sections sections.kml --export visit.gpx
     """
@@ -38,7 +40,8 @@ def command(
     from teascout.report.diary import read_diary
     from teascout.report.estate import Estate
     from teascout.report.findings import survey
-    from teascout.report.page import summary, write_page
+    from teascout.report.page import write_page
+    from teascout.report.summary import summary
     from teascout.survey.sections import read_sections
 
     if out.suffix.lower() not in (".html", ".htm"):
@@ -57,5 +60,5 @@ def command(
     write_page(findings, data_dir, out)
     for path in export or []:
         exports.export(findings, path)
-    print(summary(findings), file=utf8_stdout())
+    print(summary(findings, data_dir), file=utf8_stdout())
     logger.info(f"Wrote {', '.join(map(str, [out, *(export or [])]))}")

@@ -29,7 +29,7 @@ def run_demo(config: Config, out: Path) -> str:
         (feed,) = daemon.feeds
         daemon.run(until=lambda: feed.frames >= _FRAMES)
         scout, draft = daemon.model.scout, Path(data_dir, report.name)
-        write_demo_report(draft, scout.bundle)
+        write_demo_report(draft)
         write_signed(report, draft.read_bytes())
     image_bgr = TeaRow().view(0, round(1.5 * WIDTH_PX)).image_bgr
     write_signed(picture, encode_jpeg(annotated(image_bgr, scout(image_bgr))))
