@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from teascout.log.clock import now_s
 from teascout.log.database import open_log
+from teascout.log.identity import device_id
 from teascout.log.lock import is_being_written
 from teascout.log.schema import LOSSES, Fields
 from teascout.survey.reading import local_time
@@ -90,7 +91,8 @@ def read_fleet(data_dir: Path) -> Fleet:
     with open_log(data_dir, whole=True) as db:
         units = units_in(db)
     is_running = is_being_written(data_dir)
-    healths = [_health(unit, time_s, is_running) for unit in units]
+    here = device_id()  # a copy of another unit's data directory has no daemon
+    healths = [_health(u, time_s, is_running if u.device == here else None) for u in units]
     healths.sort(key=lambda unit: (get_args(UnitState).index(unit.state), natural_order(unit.name)))
     return Fleet(time=_time(time_s), units=healths)
 

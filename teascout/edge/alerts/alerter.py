@@ -75,22 +75,22 @@ class Alerter:
         is_ready = not any(camera.state == "connecting" for camera in status.cameras)
         if is_ready and told.takes_heartbeat(age_s):
             yield self._heartbeat(status)
-        unknown = [camera.name for camera in status.cameras if self._is_untried(camera)]
+        tried = {camera.name: self._is_tried(camera) for camera in status.cameras}
         yield from told.of_faults(
-            list(self._faults(status)), unknown, age_s, self._settings.settle_seconds
+            list(self._faults(status)), tried, age_s, self._settings.settle_seconds
         )
         if found is not None:
             yield from told.of_outbreaks(found, age_s)
 
-    def _is_untried(self, camera: CameraStatus) -> bool:
-        return camera.name in self._cameras and not (camera.frames or camera.is_faulty)
+    def _is_tried(self, camera: CameraStatus) -> bool:
+        return camera.name not in self._cameras or camera.frames > 0 or camera.is_faulty
 
     def _faults(self, status: Status) -> Iterator[Fault]:
         for kind, camera, text in status.known_faults():
             if kind != "alerts":  # which no alert could tell
                 yield Fault(kind, camera, text)
         for c in status.cameras:
-            if c.name in self._cameras and c.last_reason and not c.is_faulty:
+            if c.name in self._cameras and c.last_reason:
                 text = f"{c.name} has had no usable picture for a day: {c.last_reason}"
                 yield Fault("pictures", c.name, text, DAY_S)
 

@@ -56,14 +56,14 @@ class Told(BaseModel):
     heartbeat_s: float | None = None
 
     def of_faults(
-        self, present: Collection[Fault], unknown: Collection[str], now_s: float, settle_s: float
+        self, present: Collection[Fault], tried: Mapping[str, bool], now_s: float, settle_s: float
     ) -> Iterator[News]:
-        """`unknown` names the cameras of which nothing can be said yet, as after a restart."""
+        """`tried` has each camera, and whether it has worked or failed since the daemon started."""
         by_key = {fault.key: fault for fault in present}
         for key, fault in by_key.items():
             self.faults.setdefault(key, _KnownFault(fault=fault, since_s=now_s))
         for key, known in list(self.faults.items()):
-            if known.fault.camera in unknown:
+            if not tried.get(known.fault.camera, True):
                 continue
             if known.present != (key in by_key):
                 known.present, known.since_s = key in by_key, now_s
@@ -77,7 +77,7 @@ class Told(BaseModel):
                 wait_s = max(settle_s, 1) * _LONGER_EACH_TIME ** min(known.spells - 1, 5)
                 if lasted_s >= min(wait_s, _LONGEST_WAIT_S):
                     known.told = False
-                    yield _news("recovery", _recovered(known.fault), known.fault)
+                    yield _news("recovery", _recovered(known.fault, tried), known.fault)
             elif not known.present and lasted_s >= (DAY_S if known.spells else HOUR_S):
                 del self.faults[key]
 
@@ -108,8 +108,12 @@ class Told(BaseModel):
         return True
 
 
-def _recovered(fault: Fault) -> str:
-    return f"{fault.camera} works again" if fault.camera else f"recovered from: {fault.text}"
+def _recovered(fault: Fault, cameras: Collection[str]) -> str:
+    if not fault.camera:
+        return f"this fault is over: {fault.text}"
+    if fault.camera not in cameras:
+        return f"{fault.camera} is no longer in the config"
+    return f"{fault.camera} {'is back' if fault.kind == 'camera' else 'has usable pictures again'}"
 
 
 def _news(kind: str, text: str, fault: Fault) -> News:

@@ -14,9 +14,9 @@ def story(spells, fault=LOST, step_s=1):
     told, now_s, alerts = Told(), 0, []
     for seconds, faulty in spells:
         told = Told.model_validate_json(told.model_dump_json())
-        assert not list(told.of_faults([], ["east"], now_s, 10))  # it is still connecting
+        assert not list(told.of_faults([], {"east": False}, now_s, 10))  # it is still connecting
         for at_s in range(now_s, now_s + int(seconds), step_s):
-            alerts += [(n.kind, at_s) for n in told.of_faults([fault] * faulty, [], at_s, 10)]
+            alerts += [(n.kind, at_s) for n in told.of_faults([fault] * faulty, {}, at_s, 10)]
         now_s += int(seconds)
     return alerts
 
@@ -44,6 +44,13 @@ def test_the_last_alert_always_comes_to_tell_the_truth(spells):
         kinds = [kind for kind, _ in story([*spells, (7 * HOUR_S, faulty)], step_s=60)]
         assert all(a != b for a, b in pairwise(["recovery", *kinds]))
         assert len(kinds) % 2 == faulty
+
+
+def test_a_lost_camera_that_is_taken_out_of_the_config_is_not_said_to_be_back():
+    for cameras, words in [({"east": True}, "is back"), ({}, "is no longer in the config")]:
+        told, polls = Told(), enumerate([[LOST], [], []])
+        news = [each for at_s, faults in polls for each in told.of_faults(faults, cameras, at_s, 0)]
+        assert [each.text for each in news] == ["east is lost", f"east {words}"]
 
 
 def test_nights_are_no_fault_but_a_covered_lens_is():
