@@ -11,6 +11,7 @@ from PIL import Image
 
 _HOLE = bytes(384)  # less than a sector
 _UNWRITTEN_BYTES = 4096
+_BMP_HEADER_BYTES = 54
 _FLANK_BYTES, _FLANK_VALUES = 256, 128  # so many compressed bytes have about 160 different values
 _DHT, _SOS, _EOI = 0xC4, 0xDA, 0xD9
 _BETWEEN_SCANS = {_DHT, _SOS, 0xCC, 0xDB, 0xDC, 0xDD, 0xFE, *range(0xE0, 0xF0)}
@@ -77,10 +78,12 @@ def _check_written(image: Image.Image, file: Path) -> None:
     """A border is black on the first row as well, and a shadow or a mosaic's edge tapers off."""
     tags = getattr(image, "tag_v2", {})
     offsets, lengths = (tags.get(tag) for tag in (_TILES if _TILES[0] in tags else _STRIPS))
+    if not all(isinstance(value, int) for value in (*(offsets or ()), *(lengths or ()))):
+        raise ValueError("its list of strips is damaged")
     if offsets and lengths:
         start, end = min(offsets), max(map(sum, zip(offsets, lengths, strict=False)))
     else:
-        start, end = (image.tile[0][2] if image.tile else 0), file.stat().st_size
+        start, end = _BMP_HEADER_BYTES, file.stat().st_size
     least = max(_UNWRITTEN_BYTES, *tags.get(_TILES[1], [0]))  # the last tile is padded with zeros
     with file.open("rb") as stream:
         stream.seek(max(start, end - least))

@@ -2,9 +2,8 @@
 
 import re
 import threading
-from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsFloat
 
 import cv2
 import numpy as np
@@ -23,7 +22,7 @@ _MAX_STRETCH = 4  # a pixel that is said to be wider or taller than this is a sl
 class Converter:
     """One for each stream, since FFmpeg's tables are slow to build. Threads may share it."""
 
-    def __init__(self, pixel_aspect: Fraction | None = None) -> None:
+    def __init__(self, pixel_aspect: SupportsFloat | None = None) -> None:
         from av.video.reformatter import VideoReformatter
 
         aspect = float(pixel_aspect or 1)

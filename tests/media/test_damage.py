@@ -59,6 +59,12 @@ def test_a_copy_that_reserved_its_space_and_stopped_is_refused(tmp_path, kind, w
         read(tmp_path, whole[: int(written * len(whole))].ljust(len(whole), b"\0"))
 
 
+def test_a_tiff_whose_strips_are_listed_as_text_is_refused(tmp_path):
+    content = saved(Image.fromarray(ROUGH), "TIFF")
+    with pytest.raises(ImageError, match="damaged"):
+        read(tmp_path, content.replace(b"\x17\x01\x04\x00", b"\x17\x01\x02\x00", 1))
+
+
 def test_black_borders_and_corners_are_written(tmp_path):
     boxed = cv2.copyMakeBorder(ROUGH, 40, 40, 0, 0, cv2.BORDER_CONSTANT)
     tapered = ROUGH * np.triu(np.ones(ROUGH.shape[:2], np.uint8), 100)[..., None]

@@ -19,7 +19,8 @@ from teascout.media.decoded import Converter, Decoded
 from teascout.media.frames import Frame
 
 # Cameras and decoders mostly give one of these, and then videoconvert has nothing to do.
-_FORMATS = "video/x-raw,format=NV12,width=[2,32768,2],height=[2,32768,2];video/x-raw,format=BGRx"
+# PyAV 17 misreads NV12 of any other height.
+_FORMATS = "video/x-raw,format=NV12,width=[2,32768,2],height=[4,32768,4];video/x-raw,format=BGRx"
 _SINK = f'videoconvert ! appsink name=teascout max-buffers=1 drop=true caps="{_FORMATS}"'
 _OWN_SINK = re.compile(r"!\s*appsink\b[^!]*$")  # as pipelines written for OpenCV end
 _POLL_NS = 100_000_000

@@ -52,7 +52,7 @@ def test_red_card(rest):
 @pytest.mark.parametrize(
     "caps",
     [
-        "NV12,width=322,height=242,colorimetry=bt709",
+        "NV12,width=322,height=244,colorimetry=bt709",
         "NV12,width=1280,height=720,colorimetry=bt601",
         "NV12,width=1280,height=720",
         "I420,width=321,height=241",
