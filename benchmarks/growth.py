@@ -56,10 +56,9 @@ def of_width(width: int, folder: Path) -> float:
 
 def of_photos(count: int, folder: Path) -> float:
     """Small ones with a leaf each, so that the work around the networks shows."""
-    first = folder / "0.jpg"
-    first.write_bytes(encode_jpeg(TeaRow().view(0, CELL_PX).image_bgr[:CELL_PX]))
-    for number in range(1, count):
-        (folder / f"{number}.jpg").hardlink_to(first)
+    photo = encode_jpeg(TeaRow().view(0, CELL_PX).image_bgr[:CELL_PX])
+    for number in range(count):  # the log would pass over a plain copy
+        (folder / f"{number}.jpg").write_bytes(photo + b"%d" % number)
     return count
 
 

@@ -209,12 +209,21 @@ class Estate:
         scan(self.material / "bundle", sorted(self.card.iterdir()), self.folder / unit, unit)
         self.collect()
         assert self._photos_once(photos) == {*photos}, "a rescan did not bring every photo back"
-        for column in ("count", "leaves"):
-            now, once = (
-                sum(row[column] for row in rows if not row["look"])
-                for rows in (rows_of(self.office), clean)
-            )
-            self.tally[f"video {column} {now - once:+}"] += 1
+        self._video_once(clean)
+
+    def _video_once(self, clean: list[dict]) -> None:
+        """Two exceptions are counted: see "Each picture once" in docs/log.md."""
+        (frames, leaves), (frames_once, leaves_once) = (
+            [sum(row[name] for row in rows if not row["look"]) for name in ("count", "leaves")]
+            for rows in (rows_of(self.office), clean)
+        )
+        if frames > frames_once or leaves > leaves_once:
+            self.tally["view at a cut doubled"] += 1
+            assert len(rows_of(self.office, "SELECT * FROM videos")) > 1, "the video is doubled"
+            assert leaves < 1.5 * leaves_once and frames < 1.5 * frames_once
+        elif frames < frames_once or leaves < leaves_once:
+            self.tally["video short after a salvage"] += 1
+            assert rows_of(self.office, "SELECT * FROM events WHERE kind = 'salvage'")
 
     def _photos_once(self, photos: dict[str, int]) -> set[str]:
         rows = [row for row in rows_of(self.office) if row["look"]]

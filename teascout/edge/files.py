@@ -45,7 +45,7 @@ class FileLogger:
         self.recorder: Recorder | None = None  # of the video in hand
         self._log, self._camera, self._stated, self._section = log, camera, stated, section
         self._files = ScannedFiles(log)
-        self._taken: set[str] = set()  # the content of photos, which may not be committed yet
+        self._taken: set[str] = set()  # by content; the first of a scan's copies gives the section
         self._copies: list[str] = []
 
     def take(
@@ -163,6 +163,7 @@ class FileLogger:
 
     def _pass_over(self, file: File, rows: list[Fields]) -> None:
         self.known += 1
+        self._taken.add(file.hashed.content)
         if not file.seen_before and all(row["fingerprint"] != file.fingerprint for row in rows):
             self._copies.append(str(file.path))
         section = self._section(file.path)

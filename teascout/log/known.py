@@ -131,14 +131,17 @@ def _lacking(held: Fields, frame: Fields) -> list[str]:
 
 def _of_same_file(db: sqlite3.Connection, frame: Fields) -> list[Fields]:
     """The rows near this one. A name counts only where a log of an earlier format knew no more."""
+    if not (frame["fingerprint"] or frame["content"]):
+        return []
+    same = ">=" if frame["reached"] else "="  # an earlier format had a video up to its last row
     by_name = (
         "SELECT * FROM frames WHERE fingerprint = ?1 AND (content IS NULL OR ?2 IS NULL)"
-        " AND frame = ?3"
+        f" AND frame {same} ?3"
     )
     rows = named_rows(db, by_name, frame["fingerprint"], frame["content"], frame["frame"])
     by_content = (
-        "SELECT * FROM frames WHERE content = ?1 AND reached IS NULL AND frame = ?2 UNION ALL"
-        " SELECT * FROM frames WHERE content = ?1 AND reached >= ?3 AND since < ?3"
+        f"SELECT * FROM frames WHERE content = ?1 AND reached IS NULL AND frame {same} ?2"
+        " UNION ALL SELECT * FROM frames WHERE content = ?1 AND reached >= ?3 AND since < ?3"
     )
     for content in copies_of(db, frame["content"]):
         position = frame["reached"] or frame["frame"] + 1

@@ -1,10 +1,12 @@
 """Noticing that a log has lost what was committed to it, and going on with a sound one."""
 
+import math
 import os
 import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
+from operator import ge
 from pathlib import Path
 
 from teascout.core.files import replacing
@@ -15,6 +17,7 @@ from teascout.log.totals import Totals, shortfall
 
 _WAL, _SHM = f"{LOG_FILE}-wal", f"{LOG_FILE}-shm"
 _SETTLE_S, _MAX_SETTLES = 0.2, 300
+_CHECKPOINT_S = 10.0  # at most, from a commit to the end of the checkpoint that it sets off
 
 News = list[tuple[str, str]]  # the kind and message of events
 
@@ -43,34 +46,37 @@ def mend(data_dir: Path, noted: Totals | None = None) -> News:
 class Watch:
     """Tells when the files under an open connection are no longer as it left them."""
 
-    def __init__(self, data_dir: Path) -> None:
-        self._data_dir = data_dir
+    def __init__(self, data_dir: Path, db: sqlite3.Connection) -> None:
+        self._data_dir, self._db = data_dir, db
+        self._version = db.execute("PRAGMA data_version").fetchone()  # others' commits change it
+        self._shared_s = -math.inf
         self._inodes, self._written_ns = self._now()
 
     def look(self) -> None:
         """After the connection's own work, which may have written to the main file."""
         self._written_ns = self._now()[1]
+        with suppress(sqlite3.Error):
+            self._is_shared()
 
     def is_disturbed(self) -> bool:
         return self._now() != (self._inodes, self._written_ns)
 
-    def was_checkpoint(self, db: sqlite3.Connection, totals: Totals) -> bool:
-        """Whether it was only another connection, which brought the main file up to date."""
+    def was_checkpoint(self, committed: Totals) -> bool:
+        """Whether it was only another connection, such as a merge, writing out the journal."""
         address = f"{(self._data_dir / LOG_FILE).resolve().as_uri()}?immutable=1"
-        if self._now()[0] == self._inodes:
-            with suppress(sqlite3.Error), db:
-                db.execute("BEGIN IMMEDIATE")  # so that no further one begins
-                self._settle()
-                with closing(sqlite3.connect(address, uri=True)) as main_file:
-                    if Totals.of(main_file) == Totals.of(db) >= totals:
-                        self.look()
-                        return True
+        if self._now()[0] != self._inodes:
+            return False
+        with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as main_file:
+            now = Totals.of(self._db)
+            if all(map(ge, now, committed)) and (self._is_shared() or Totals.of(main_file) == now):
+                self.look()
+                return True
         return False
 
-    def let_go(self, db: sqlite3.Connection) -> str:
+    def let_go(self) -> str:
         """Close the connection with no harm to a log that took its place; say what happened."""
         self._settle()
-        folder, inodes = self._data_dir, self._now()[0]
+        db, folder, inodes = self._db, self._data_dir, self._now()[0]
         with closing(db):
             if inodes == self._inodes:
                 return self._after_overwriting()
@@ -96,6 +102,12 @@ class Watch:
                 for name in (_WAL, _SHM):
                     (folder / name).unlink(missing_ok=True)
         return message
+
+    def _is_shared(self) -> bool:
+        """Whether another connection has committed of late."""
+        if (version := self._db.execute("PRAGMA data_version").fetchone()) != self._version:
+            self._version, self._shared_s = version, time.monotonic()
+        return time.monotonic() < self._shared_s + _CHECKPOINT_S
 
     def _settle(self) -> None:
         """Wait for a copy that is under way."""

@@ -87,11 +87,11 @@ class Store:
         """Go on in a sound log, if this one was removed, replaced or found damaged."""
         if not self.needs_check():
             return
-        if (db := self._db) and self._watch.is_disturbed():
-            if self._watch.was_checkpoint(db, self._totals or Totals()):
+        if self._db and self._watch.is_disturbed():
+            if self._watch.was_checkpoint(self._totals or Totals()):
                 return
             self._db = None
-            self._tell("loss", self._watch.let_go(db))
+            self._tell("loss", self._watch.let_go())
         self._disconnect()
         if self._lock and not Path(self._lock.lock_file).exists():
             self._lock.release()
@@ -120,11 +120,12 @@ class Store:
         if not self._guest:
             for news in mend(self._data_dir, self._totals):
                 self._tell(*news)
+            self._totals = Totals()  # so that a connection that fails does not tell it again
         db = connect(self._data_dir)
         (last,) = db.execute(_LAST_SEQUENCE, [self._device]).fetchone()
         self._sequence = max(self._sequence, int(last))
         self._totals, self._stored_time, self._has_own = Totals.of(db), None, False
-        self._watch = Watch(self._data_dir)  # now that reading has made the journal's files
+        self._watch = Watch(self._data_dir, db)
         self._db = db
         return db
 

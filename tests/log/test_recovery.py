@@ -109,8 +109,9 @@ def test_a_merge_into_a_running_log_is_no_loss(tmp_path, unit):
         added(other, unit)
         with closing(connect(unit)) as db:
             db.execute("PRAGMA wal_checkpoint")
+        added(write(other, pictures(5, 6)), unit)
         log.record(*pictures(4, 5))
-    assert (sources(unit), log.last_loss) == ([0, 1, 2, 3, 4], None)
+    assert (sources(unit), log.last_loss) == ([*range(6)], None)
 
 
 @pytest.fixture
