@@ -20,7 +20,6 @@ from teascout.core.geo import Pose, moved
 from teascout.core.results import DAMAGED, HEALTHY, UNCERTAIN, Leaf, Opinion, Result
 from teascout.log.schema import SIMULATED
 from teascout.log.writer import Entry, LogWriter
-from teascout.media.images import encode_jpeg
 from teascout.report.estate import Estate
 from teascout.report.findings import survey
 from teascout.report.page import write_page
@@ -44,7 +43,7 @@ PATCHY, FLOWN_TOO_HIGH, MISSED = "B1", "A4", "B4"  # the last two in the last we
 
 _ORIGIN, _SIDE_M, _GRID = (26.6, 94.1), 160, 5
 _LIKENESS = 0.03  # of two leaves of a stop
-_CROPS, _CROP_PX = 8, 96
+_DRAWINGS, _LEAF_PX = 8, 96
 
 
 @dataclass(frozen=True)
@@ -112,25 +111,28 @@ def _entries(plan: EstatePlan, section: str, model: Bundle) -> Iterator[Entry]:
         flaw = "too far" if latest and section == FLOWN_TOO_HIGH else None
         for picture in range(plan.pictures):
             labels = rng.choice(VERDICTS, 0 if flaw else plan.leaves, p=own).tolist()
-            leaves, pose = tuple(map(_leaf, labels)), Pose(*_place(section, *at))
-            shown = latest and not picture and own[:3].sum() > 0.01
+            leaves = tuple(_leaf(label, slot) for slot, label in enumerate(labels))
+            pose, size = Pose(*_place(section, *at)), (plan.leaves * _LEAF_PX, _LEAF_PX)
+            shown = latest and not picture and {*labels} & {*AILMENTS}  # drawing all would be slow
             yield Entry(
-                Result(f"{SIMULATED}estate", stop, 1920, 1080, leaves, flaw, pose),
+                Result(f"{SIMULATED}estate", stop, *size, leaves, flaw, pose),
                 model,
                 "none",
                 camera="drone" if flown else f"pole-{section}",
                 time_s=datetime.combine(day, time(0, stop)).timestamp() + picture / 100,
                 tracks=tuple(f"{section}-{stop}-{n}" for n in range(len(labels))),
-                crops_jpeg=tuple(_crop(n, rng.integers(_CROPS)) for n in labels if shown),
+                image_bgr=np.hstack([_drawn(n, stop % _DRAWINGS) for n in labels])
+                if shown
+                else None,
             )
 
 
 @cache
-def _leaf(label: str) -> Leaf:
+def _leaf(label: str, slot: int) -> Leaf:
     guess = HEALTHY if label == UNCERTAIN else label
     opinions = dict.fromkeys(("cbam", "gam"), Opinion(0.81, guess))
     votes = {name: 0.8 if name == guess else 0.05 for name in VERDICTS if name != UNCERTAIN}
-    box = (400.5, 300.5, 600.5, 500.5)
+    box = (slot * _LEAF_PX + 4.5, 4.5, (slot + 1) * _LEAF_PX - 4.5, _LEAF_PX - 4.5)
     return Leaf(
         box, 0.81, label, 0.87, guess, None if guess == label else "ambiguous", opinions, votes
     )
@@ -145,12 +147,12 @@ def _place(section: str, across: float, up: float) -> tuple[float, float]:
 
 
 @cache
-def _crop(label: str, seed: int) -> bytes:
+def _drawn(label: str, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
-    canvas = np.full((_CROP_PX, _CROP_PX, 3), (24, 44, 28), np.uint8)
-    leaf = draw_leaf(rng, label if label in AILMENTS else HEALTHY, _CROP_PX)
+    canvas = np.full((_LEAF_PX, _LEAF_PX, 3), (24, 44, 28), np.uint8)
+    leaf = draw_leaf(rng, label if label in AILMENTS else HEALTHY, _LEAF_PX)
     if label == DAMAGED:
-        leaf.pixels_bgr[:, : _CROP_PX // 3, :3] = (40, 70, 110)  # a dead end
+        leaf.pixels_bgr[:, : _LEAF_PX // 3, :3] = (40, 70, 110)  # a dead end
     middle, turn = np.array(leaf.pixels_bgr.shape[1::-1]) / 2, rng.uniform(0, 2 * np.pi)
-    paste(canvas, leaf, placement(middle, np.full(2, _CROP_PX / 2), turn))
-    return encode_jpeg(canvas, 80)
+    paste(canvas, leaf, placement(middle, np.full(2, _LEAF_PX / 2), turn))
+    return canvas
