@@ -83,7 +83,7 @@ def serving(app):
 
 
 class Phone:
-    """A window whose `wifi` has a port of its own, and which so shares no storage with another.
+    """A window whose `wifi` has a port of its own, so that it shares only cookies with another.
 
     Elements are named by CSS selectors, and only those on show count. Every step waits.
     """

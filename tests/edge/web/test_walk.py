@@ -111,9 +111,9 @@ def test_photos_outlast_a_dropped_connection_a_reload_and_a_lost_reply(
     def full_disk(*_, **__):
         raise LogError("the disk is full")
 
-    with serving(create_app(Config(data_dir=data_dir), "t" * 22)) as port:
+    with serving(create_app(Config(data_dir=data_dir), "w" * 22)) as port:
         phone = new_phone(port, host=HOST)
-        phone.visit(f"/?token={'t' * 22}")
+        phone.visit(f"/?token={'w' * 22}")
         phone.select("#section", "typed")
         phone.fill("#name", "East")
         phone.wifi.drop()
