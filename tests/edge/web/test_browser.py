@@ -37,6 +37,9 @@ def test_the_codes_link_lets_a_phone_in_over_plain_http(new_phone, data_dir):
         phone.sees("#leaves li")
         assert "token" not in phone.driver.current_url
         assert phone.run("return [document.cookie, isSecureContext]") == ["", False]
+        phone.press("Report")
+        phone.tap(".back")  # from a sandbox, which counts as another site
+        phone.sees("#leaves li")
 
 
 def test_a_request_that_gets_no_answer_ends_in_plain_words_and_can_be_tried_again(phone):

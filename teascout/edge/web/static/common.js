@@ -140,7 +140,9 @@ export const check = (verdict, title, detail = "") =>
 export const pause = (seconds) => new Promise((done) => setTimeout(done, seconds * 1000));
 
 export const sentence = (words) =>
-  words.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/([^.?])$/u, "$1.");
+  words
+    .replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1))
+    .replace(/([^.?])$/u, "$1.");
 
 /** A name that no other phone will pick. `crypto.randomUUID` is missing on a plain HTTP page. */
 export const randomId = () =>
