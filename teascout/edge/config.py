@@ -213,7 +213,8 @@ class Config(_ConfigTable):
         """Those under [alerts], else those under [web], so that the page's report agrees."""
         tables = [table for table in (self.web, self.alerts) if table]
         files = (table.model_dump(include=set(ReportFiles.model_fields)) for table in tables)
-        return ReportFiles(**{key: value for each in files for key, value in _given(each).items()})
+        given = {key: value for each in files for key, value in _given(each).items()}
+        return ReportFiles.model_validate(given)
 
     def serving(self, **options: object) -> "Config":
         """With a web page, and these options for it."""

@@ -9,8 +9,9 @@ from teascout.core.errors import LogError
 from teascout.core.text import folded
 from teascout.log.database import named_rows, open_log
 from teascout.log.schema import Fields
+from teascout.survey.filters import ALL_TIME, Period
 from teascout.survey.formats import time_text, wall_clock, write_jsonl, write_table
-from teascout.survey.reading import ALL_TIME, Period, local_time
+from teascout.survey.reading import local_time
 from teascout.survey.units import facts_of, units_in
 
 _WIDTHS = {"time": 20, "unit": 16, "camera": 12, "kind": 10, "message": 0}

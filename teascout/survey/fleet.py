@@ -37,7 +37,7 @@ class CameraHealth(BaseModel):
     @property
     def summary(self) -> str:
         if not self.last_picture:
-            return "no picture yet"
+            return "no picture in this log"
         counts = f"{self.frames:,} frames, {self.leaves:,} leaves"
         return f"last picture {self.last_picture:%Y-%m-%d %H:%M}; {counts}"
 

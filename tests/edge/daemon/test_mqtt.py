@@ -86,9 +86,9 @@ def test_alerts_arrive_once_and_in_order_across_an_outage_and_a_restart(tmp_path
     assert len(events("sent")) == 1
     with broker(tmp_path, port):
         daemon(lambda: len(events("sent")) == 4)
-        subprocess.run([*alerts["command"]], input=b'"end"', check=True)
+        subprocess.run(alerts["command"], input=b'"end"\n', check=True)
         lines = subprocess.check_output([*office, "-C", "5", "-W", "60"]).splitlines()
-    *arrived, end = map(json.loads, filter(None, lines))
+    *arrived, end = map(json.loads, lines)
     assert (arrived, end) == ([event["facts"] for event in events("alert")], "end")
     kinds = [alert["kind"] for alert in arrived]
     assert (kinds[0], sorted(kinds[1:3]), kinds[3]) == (
