@@ -17,7 +17,7 @@ _KEPT_LOOKS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Look(Generic[Origin]):
+class Glimpse(Generic[Origin]):
     """A leaf as one frame shows it. It has not been read."""
 
     found: Sightings  # the frame's
@@ -52,7 +52,7 @@ class Track(Generic[Origin]):
     hits: int = 0  # searches that detected it
     misses: int = 0  # and those that had it in view, and did not
     whole_looks: int = 0
-    looks: list[Look[Origin]] = field(default_factory=list)  # the best first
+    looks: list[Glimpse[Origin]] = field(default_factory=list)  # the best first
     first_look_s: float = 0.0
     first_box_xyxy: np.ndarray = field(default_factory=lambda: np.zeros(4))
 
@@ -61,7 +61,7 @@ class Track(Generic[Origin]):
         """A leaf that is more often missed than detected is a flicker."""
         return bool(self.looks) and self.hits >= self.misses
 
-    def add(self, look: Look[Origin], time_s: float) -> None:
+    def add(self, look: Glimpse[Origin], time_s: float) -> None:
         if not self.looks:
             self.first_look_s, self.first_box_xyxy = time_s, self.box_xyxy
         self.hits, self.whole_looks = self.hits + 1, self.whole_looks + look.whole

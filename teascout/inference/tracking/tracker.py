@@ -12,7 +12,7 @@ from teascout.core.preprocess import crop
 from teascout.inference.legibility import legibility
 from teascout.inference.pipeline import Pipeline, Sightings
 from teascout.inference.tracking.motion import Odometer, carried
-from teascout.inference.tracking.track import Look, Origin, Settled, Track, read
+from teascout.inference.tracking.track import Glimpse, Origin, Settled, Track, read
 from teascout.media.images import encode_jpeg
 
 ENOUGH_LOOKS = 3  # at the whole of a leaf
@@ -75,7 +75,9 @@ class Tracker(Generic[Origin]):
         whole, clarity = ~self._cut_sides(boxes).any(1), scores * areas(boxes) ** 0.5
         clarity *= 0.1 + sharpness  # which is 0 for a small leaf
         for row, index in enumerate(due.tolist()):
-            look = Look(found, index, cuttings[row], shown[row], whole[row], clarity[row], origin)
+            look = Glimpse(
+                found, index, cuttings[row], shown[row], whole[row], clarity[row], origin
+            )
             owners[index].add(look, time_s)
 
         gone = ~self._reaches(0)
