@@ -43,14 +43,16 @@ class Taught(Kernel):
     # (labels, labels): how far a vote for the row's label lets the column's take over. A leaf that
     # the forest finds far cleaner than a disease's examples has only their background in common.
     gates: np.ndarray
+    # The same, for how much further a lesson reaches: no answer is at stake in unnamed damage.
+    boosts: np.ndarray
     familiar: np.ndarray  # further prototypes
 
     def votes(self, features: np.ndarray, forest_votes: np.ndarray) -> np.ndarray:
         """Both votes are (crops, labels), and a row sums to 1."""
-        scores = self.likeness(features) @ self.weights
+        scores = self.likeness(features) @ self.weights * (1 + forest_votes**2 @ self.boosts)
         total = np.maximum(scores, 0).sum(1, keepdims=True)
         share = ((total - _NO_SHARE) / (_WHOLE_SHARE - _NO_SHARE)).clip(0, 1)
         choice = np.exp(_SHARPNESS * (scores - scores.max(1, keepdims=True)))
         choice *= share / choice.sum(1, keepdims=True)
         taken = choice * np.minimum(forest_votes @ self.gates, 1)
-        return taken + forest_votes * (1 - taken.sum(1, keepdims=True))
+        return taken + forest_votes * np.maximum(1 - taken.sum(1, keepdims=True), 0)

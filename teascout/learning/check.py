@@ -15,6 +15,7 @@ from teascout.learning.fitting import Fitter
 from teascout.log.schema import NOT_A_LEAF
 
 FOLDS = 4
+_MOSTLY = 2 / 3  # without a scene this large, too little of its class would be left to learn from
 _REMEMBERED_GROUPS = 60
 # The forest grew on the remembered leaves, so its own votes on them would hide any harm. Each gets
 # the vote of a leaf that is only just certain.
@@ -32,7 +33,7 @@ class Trial:
     label: str
     sick: bool
     remembered: bool  # from the bundle's training, and not from corrections
-    one_scene: bool  # so leaves were held out, and not scenes
+    one_scene: bool  # mostly; so leaves were held out, and not scenes
     right: np.ndarray  # (2, leaves)
     reversed: np.ndarray  # (2, leaves) sick leaves that are cleared, and others flagged
     new: np.ndarray
@@ -55,9 +56,9 @@ class Trial:
 
     @property
     def unproven(self) -> bool:
-        """Mostly it takes sure diagnoses away, and by no rule that holds for held-out leaves."""
+        """Most flags that it denies are sure, and no rule in that holds for held-out leaves."""
         denied = self.new & self.sure & (not self.sick)
-        many = denied.sum() > max(_FEW_SURE, self.new.sum() / 2)
+        many = denied.sum() > max(_FEW_SURE, (self.new & self.reversed[0]).sum() / 2)
         return bool(many and self.reversed[1][denied].mean() > 0.5)
 
     @property
@@ -119,20 +120,22 @@ def trials(fitter: Fitter, new: np.ndarray) -> list[Trial]:
 
 
 def _folds_of(examples: Examples) -> tuple[np.ndarray, set[str]]:
-    """Each row's fold, and the classes that have a single scene. Those are split by leaf."""
-    labels, scenes = examples.labels.tolist(), examples.scenes.tolist()
-    scene_counts = Counter(label for label, _ in {*zip(labels, scenes, strict=True)})
-    alone = {label for label, count in scene_counts.items() if count == 1}
-    groups = np.where(np.isin(examples.labels, [*alone]), examples.leaves, examples.scenes).tolist()
+    """Each row's fold, and the classes that mostly show one scene. That scene is split by leaf."""
+    labels, firsts = examples.labels.tolist(), examples.firsts
+    counts = Counter(labels[row] for row in firsts)
+    kinds = list(zip(labels, examples.scenes.tolist(), strict=True))
+    sizes = Counter(kinds[row] for row in firsts)
+    main = {kind for kind, size in sizes.items() if size > _MOSTLY * counts[kind[0]]}
+    groups = np.where([kind in main for kind in kinds], examples.leaves, examples.scenes).tolist()
     contents: dict[str, Counter[str]] = {}
-    for row in examples.firsts:
+    for row in firsts:
         contents.setdefault(groups[row], Counter())[labels[row]] += 1
     loads, fold_of = [Counter[str]() for _ in range(FOLDS)], {}
     for group, own in sorted(contents.items(), key=lambda item: -item[1].total()):
-        rarest = min(own, key=scene_counts.__getitem__)
+        rarest = min(own, key=counts.__getitem__)
         fold_of[group] = min(range(FOLDS), key=lambda fold: loads[fold][rarest])
         loads[fold_of[group]] += own
-    return np.array([fold_of[group] for group in groups]), alone
+    return np.array([fold_of[group] for group in groups]), {label for label, _ in main}
 
 
 def _folds_by_likeness(features: np.ndarray) -> np.ndarray:

@@ -41,9 +41,8 @@ class Fitter:
         blocks, labels = _remembered(start, self._namer)
         self.remembered, self.remembered_labels = np.hstack(blocks), own[labels]
         # Any flag is right for a leaf of which people know only that it is damaged.
-        right = np.eye(len(names))
-        if manifest.damaged_index is not None:
-            right[manifest.damaged_index] = self.flags
+        self._any_cause = np.outer([name == manifest.damaged for name in names], self.flags)
+        right = np.eye(len(names), dtype=bool) | self._any_cause
         self._lacking = 1 - (self.forest_votes * right[self.labels]).sum(1)
         self._kernel = self._kernel_for(blocks)
         rows = self._kernel.likeness(self.remembered), self._kernel.likeness(examples.features)
@@ -65,6 +64,7 @@ class Fitter:
             self._forest_labels,
             weights.astype(np.float32),
             self._gates(chosen),
+            self._any_cause,
             self._familiar(chosen),
         )
 

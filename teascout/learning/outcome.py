@@ -124,8 +124,8 @@ def _notes(learnt: Learnt, counts: Counter[str]) -> Iterator[str]:
             )
         elif trial.one_scene and (_gains(trial) or trial.label in new):
             yield (
-                f"All the examples of {trial.label} show one scene, so it was checked on that "
-                "scene alone and may do worse on others. Review some on other bushes."
+                f"Most examples of {trial.label} seem to show one scene, so it was checked within "
+                "that scene and may do worse on others. Review some on other bushes."
             )
     if new and manifest.healthy and counts[manifest.healthy] < ENOUGH:
         yield (

@@ -10,14 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
+from teascout.bundle.files import STARTER
 from teascout.core.errors import ImageError
 from teascout.core.geo import offsets_m
-from teascout.core.preprocess import crop
+from teascout.core.preprocess import crop, resize
+from teascout.inference.scout import Scout
 from teascout.log.database import named_rows
 from teascout.log.labels import Labels
 from teascout.log.models import LoggedModel
 from teascout.log.pictures import frame_name, stored
-from teascout.log.schema import BOX, CORRECTED, Fields, holding
+from teascout.log.schema import BOX, BY_FILE, CORRECTED, Fields, holding
 from teascout.media.images import read_bgr
 from teascout.media.look_alikes import scenes
 from teascout.media.thumbnails import LOOK_BYTES, look_of
@@ -26,6 +28,9 @@ from teascout.survey.stops import stops
 SHARES = {"train": 0.7, "val": 0.15, "test": 0.15}
 
 _BURST_S = 10.0
+# Of the starter's mean patch of two whole photos. About 99% of those that follow each other on one
+# bush are this alike, and a quarter of those on two: joining too many only makes a scene larger.
+_SAME_BUSH, _PATCH_CHANNELS = 0.94, 384
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,13 @@ class Reviewed:
     @property
     def tracks(self) -> list[str]:
         return [leaf["track"] for leaf in self.leaves if leaf["track"]]
+
+    @property
+    def is_dated(self) -> bool:
+        """A photo that bears no time has that of its scanning. Unlike EXIF's, it has a fraction."""
+        row = self.row
+        own_time = row["dated_by"] == BY_FILE or row["time_s"] % 1 == 0
+        return bool(self.tracks or row["frame"] or own_time)
 
     def image_bgr(self) -> np.ndarray | None:
         return _decoded(stored(self.data_dir, frame_name(self.row["run"], self.row["sequence"])))
@@ -71,7 +83,7 @@ def reviewed_frames(db: sqlite3.Connection, data_dir: Path) -> list[Reviewed]:
     frames = named_rows(
         db,
         "SELECT * FROM frames WHERE key IN (SELECT frame_key FROM corrections WHERE NOT undone)"
-        " ORDER BY run, sequence",
+        " ORDER BY device, sequence, run",
     )
     query = (
         f"SELECT *, {CORRECTED} AS corrected, {holding('time_s')} AS corrected_s,"
@@ -106,7 +118,8 @@ def scenes_of(frames: list[Reviewed]) -> list[int]:
     """Frames share a scene, numbered by its first, if anything suggests the same leaves."""
     if not frames:
         return []
-    return scenes([*map(_look, frames)], [*_same_place(frames), *_same_moment(frames)]).tolist()
+    pairs = [*_same_place(frames), *_same_moment(frames), *_same_bush(frames)]
+    return scenes([*map(_look, frames)], pairs).tolist()
 
 
 def splits_of(frames: list[Reviewed], numbers: list[int]) -> dict[int, str]:
@@ -160,12 +173,30 @@ def _same_place(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:
 
 
 def _same_moment(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:
-    # A photo that bears no time has that of its scanning, which unlike EXIF's has a fraction.
     timed = sorted(
         ((frame.row["device"], frame.row["camera"]), frame.row["time_s"], index)
         for index, frame in enumerate(frames)
-        if frame.tracks or frame.row["frame"] or frame.row["time_s"] % 1 == 0
+        if frame.is_dated
     )
     for (camera, time_s, index), (next_camera, next_s, following) in pairwise(timed):
         if camera == next_camera and next_s - time_s <= _BURST_S:
             yield index, following
+
+
+def _same_bush(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:
+    """Photos with no time or place, each with the next. The trunk knows a bush from any side."""
+    bare = [i for i, f in enumerate(frames) if not f.is_dated and f.row["latitude"] is None]
+    if len(bare) < 2:
+        return
+    scout = Scout(STARTER, lanes=None)
+    side_px = scout.bundle.manifest.crop_px
+
+    def gist(index: int) -> np.ndarray:
+        if (image := frames[index].image_bgr()) is None:
+            return np.zeros(_PATCH_CHANNELS)
+        patch = scout.runner.describe(resize(image, side_px, side_px)[None])[0, -_PATCH_CHANNELS:]
+        return patch / np.linalg.norm(patch)
+
+    for pair, (one, following) in zip(pairwise(bare), pairwise(scout.map(gist, bare)), strict=True):
+        if one @ following > _SAME_BUSH:
+            yield pair

@@ -1,13 +1,16 @@
 """The model store touches only its own files, and one rule says which model is used."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
 from teascout import Scout
 from teascout.bundle import store as models
-from teascout.bundle.files import Bundle
+from teascout.bundle.files import SHARED, TAUGHT, Bundle
 from teascout.core import data_dir as data_dirs
+from teascout.core.errors import BundleError
 from teascout.edge.install import install
 from teascout.media.images import encode_jpeg
 from tests.tiny_models import picture, tiny_bundle
@@ -54,6 +57,42 @@ def test_a_rollback_deletes_nothing_and_outlasts_a_damaged_state(tiny, tmp_path)
     install(tmp_path / models.listing(tmp_path)[-1][2].partition("kept as ")[2], tmp_path)
     (tmp_path / "models" / "state.json").write_bytes(b"\0")
     assert models.read_state(tmp_path).installed == [bundles[0].id, bundles[2].id]
+
+
+def test_learnt_models_share_their_files_and_leave_none_behind(tiny, tmp_path):
+    rounds = [tiny.with_files({TAUGHT: bytes([number])}) for number in range(models.KEPT + 2)]
+    shared = tmp_path / "models" / SHARED
+    shared.mkdir(parents=True)
+    (shared / "mine").write_text("mine")
+    for bundle in rounds:
+        models.activate(tmp_path, bundle)
+    kept = {b.manifest.files[name] for b in rounds[2:] for name in b.contents}
+    assert {file.name for file in shared.iterdir()} == kept | {"mine"}
+    models.roll_back(tmp_path, "test")
+    models.activate(tmp_path, rounds[0])
+    assert Bundle.open(next(tmp_path.rglob("*.withdrawn.zip"))) == rounds[-1]
+    alone = shutil.copy(models.stored_path(tmp_path, rounds[0].id), tmp_path / "copy.zip")
+    with pytest.raises(BundleError, match="teascout model save"):
+        Bundle.open(alone)
+
+
+def test_a_stop_at_any_write_of_a_learnt_model_leaves_the_old_one(tiny, tmp_path, monkeypatch):
+    learnt, replace = tiny.with_files({TAUGHT: b"lessons"}), Path.replace
+
+    def stopping(*paths):
+        if not next(allowed):
+            raise KeyboardInterrupt
+        replace(*paths)
+
+    for writes in range(len(learnt.contents) + 2):
+        models.activate(device := tmp_path / str(writes), tiny)
+        allowed = iter(range(writes, -1, -1))
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Path, "replace", stopping)
+            models.activate(device, learnt)
+        assert models.resolve_model(None, device).id == tiny.id
+        models.activate(device, learnt)
+        assert models.resolve_model(None, device) == learnt
 
 
 def test_every_way_in_uses_the_model_just_installed(cli, tiny, usual, drawn_dataset, tmp_path):

@@ -10,6 +10,7 @@ from teascout.core.errors import DatasetError
 from teascout.core.geo import Pose
 from teascout.core.preprocess import crop
 from teascout.datasets.loading import load_dataset
+from teascout.simulation.row import TeaRow
 from teascout.survey.browsing import frame_path
 from teascout.survey.corrections import NOT_A_LEAF, correct
 from teascout.survey.dataset import write_dataset
@@ -76,11 +77,24 @@ def test_frames_of_the_same_leaves_share_a_scene(tmp_path):
         *(at(shot(n, "healthy"), 26.6 + n / 10**5) for n in (4, 5)),
         *(shot(n, "healthy", time_s=float(round(NOW_S) - 99 + n)) for n in (6, 7)),
     ]
-    undated = [shot(n, "healthy", time_s=None) for n in (8, 9)]
+    others = {8: noise(8), 9: TeaRow().view(0, 640).image_bgr[:640]}
+    undated = [shot(n, "healthy", time_s=None, image_bgr=image) for n, image in others.items()]
     _, photos = exported(reviewed(tmp_path / "log", pairs + undated), tmp_path / "data", None)
     ordered = sorted(photos, key=lambda photo: int(photo.path.stem.split("-")[1]))
     scenes = [(photo.scene, photos[photo]) for photo in ordered]
     assert scenes[0:8:2] == scenes[1:8:2] and len(set(scenes)) == 6
+
+
+def test_photos_without_time_or_place_keep_their_bush_in_one_split(cli, data, tmp_path):
+    photos = sorted(load_dataset(data / "tea-field").split("val"), key=lambda p: p.path)[::3]
+    cli("scan", *(photo.path for photo in photos), "--data-dir", tmp_path / "log")
+    bushes, sources = {photo.path.name: photo.scene for photo in photos}, {}
+    for record in {r["source"]: r for r in leaf_records(tmp_path / "log")}.values():
+        correct(tmp_path / "log", record["id"], "blight")
+        sources[record["id"].rpartition("-")[0]] = Path(record["source"]).name
+    _, written = exported(tmp_path / "log", tmp_path / "data", None)
+    places = {(bushes[sources[p.path.stem.rpartition("-")[0]]], s) for p, s in written.items()}
+    assert len(places) <= len({*bushes.values()}) + 1 and len({*written.values()}) == 3
 
 
 def test_each_class_reaches_each_split_and_later_reviews_move_no_scene(tmp_path):
