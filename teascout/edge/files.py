@@ -150,7 +150,7 @@ class FileLogger:
             raise ImageError(f"{path}: {replay.damage}")
 
     def _record(self, file: File, entries: list[Entry], *more: Record) -> None:
-        marks = {"fingerprint": file.fingerprint, "content": file.hashed.content}
+        marks: Fields = {"fingerprint": file.fingerprint, "content": file.hashed.content}
         marked = [self._dated(replace(entry, camera=self._camera, **marks)) for entry in entries]
         self._log.record(*marked, *more)
         self.labels.update(leaf.label for entry in entries for leaf in entry.result.leaves)
@@ -173,7 +173,7 @@ class FileLogger:
 
     def _tell(self) -> None:
         if copies := self._copies:
-            message = f"passed over {_some(copies)} that the log has under another name"
+            message = f"passed over {_some(copies)}: in the log under another name"
             self._log.event("copies", message, self._camera, True, {"files": len(copies)})
         if misdated := self.misdated:
             message = (

@@ -137,7 +137,7 @@ def open_log(data_dir: str | Path, whole: bool = False) -> Iterator[sqlite3.Conn
         raise suspected(Path(data_dir), error) from error
 
 
-def suspected(data_dir: Path, error: sqlite3.Error) -> LogError:
+def suspected(data_dir: Path, error: Exception) -> LogError:
     with suppress(OSError):
         (data_dir / SUSPECT_FILE).touch()
     return LogError(f"{data_dir / LOG_FILE} is damaged and cannot be read ({error}); {_MENDED_BY}")

@@ -93,9 +93,11 @@ def complete(db: sqlite3.Connection, held: Fields, frame: Fields, leaves: list[F
     if not refills(held, frame):
         return 0
     left = named_rows(db, "SELECT * FROM leaves WHERE frame_key = ?", held["key"])
-    added = 0
-    for number, leaf in enumerate(leaves):
-        if twin := _twin(left, numbered := {"number": number} | leaf):
+    # A lost leaf's number may still have corrections, which are not for another model's leaf.
+    added, first = 0, 0 if held["model"] == frame["model"] else held["leaf_count"] or 0
+    for index, leaf in enumerate(leaves):
+        numbered = leaf | {"number": first + leaf.get("number", index)}
+        if twin := _twin(left, numbered):
             left.remove(twin)
         else:
             _add_leaf(db, held["key"], numbered)

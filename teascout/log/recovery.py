@@ -12,7 +12,7 @@ from pathlib import Path
 from teascout.core.files import replacing
 from teascout.log.database import SUSPECT_FILE
 from teascout.log.salvage import finish_salvage, is_damaged, place_aside, salvage
-from teascout.log.schema import LOG_FILE
+from teascout.log.schema import CROPS_FOLDER, LOG_FILE
 from teascout.log.totals import Totals, shortfall
 
 _WAL, _SHM = f"{LOG_FILE}-wal", f"{LOG_FILE}-shm"
@@ -23,15 +23,15 @@ News = list[tuple[str, str]]  # the kind and message of events
 
 
 def needs_mending(data_dir: Path) -> bool:
-    return bool(shortfall(data_dir)) or is_damaged(data_dir)
+    return bool(shortfall(data_dir)) or _is_empty(data_dir) or is_damaged(data_dir)
 
 
 def mend(data_dir: Path, noted: Totals | None = None) -> News:
     """For the holder of the lock, before it connects: a connection would discard a bad journal."""
     finish_salvage(data_dir)
-    news, path, wal = [], data_dir / LOG_FILE, data_dir / _WAL
-    is_empty = path.exists() and not path.stat().st_size
-    if lost := shortfall(data_dir, noted):
+    news, wal, is_empty = [], data_dir / _WAL, _is_empty(data_dir)
+    had_leaves = is_empty and (data_dir / CROPS_FOLDER).exists()  # earlier formats noted no totals
+    if lost := shortfall(data_dir, noted) or (had_leaves and "all its records"):
         message = f"the log was removed, replaced or damaged, and has lost {lost}"
         if is_empty or (wal.exists() and wal.stat().st_size):
             with suppress(OSError):
@@ -120,6 +120,11 @@ class Watch:
     def _now(self) -> tuple[list[int | None], int | None]:
         found = [_status(self._data_dir / name) for name in (LOG_FILE, _WAL, _SHM)]
         return [status and status.st_ino for status in found], found[0] and found[0].st_mtime_ns
+
+
+def _is_empty(data_dir: Path) -> bool:
+    status = _status(data_dir / LOG_FILE)
+    return status is not None and not status.st_size
 
 
 def _status(path: Path) -> os.stat_result | None:

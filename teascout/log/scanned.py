@@ -73,7 +73,7 @@ class ScannedFiles:
         self, file: File, photo: Result | None, time_s: float | None
     ) -> str | None:
         """Where a log of an earlier format has the file under another name."""
-        kind = photo and _kind(photo.width, photo.height, time_s)
+        kind = _kind(photo.width, photo.height, time_s) if photo else None
         logged = self._named_only.get(kind, {})
         return next(
             (
@@ -139,8 +139,10 @@ def spans_of(rows: list[Fields]) -> list[Span]:
         span = whole if row["reached"] is None else (row["since"], row["reached"])
         groups[(*span, stated_m(row))].append(row)
     return [
-        Span(*key, any(logged_flaw(row["reason"]) == Flaw.TOO_FAR for row in group))
-        for key, group in groups.items()
+        Span(
+            since, reached, stated, any(logged_flaw(row["reason"]) == Flaw.TOO_FAR for row in group)
+        )
+        for (since, reached, stated), group in groups.items()
         if all(row["reason"] != LOST_LEAVES or row["reached"] is None for row in group)
     ]
 

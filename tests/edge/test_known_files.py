@@ -75,7 +75,7 @@ def test_copies_count_once_in_a_scan_in_a_log_and_across_a_merge(scan):
     assert (len(first.taken), first.known, again.taken, again.known) == (1, 1, [], 2)
     scan(UNIT, "b.jpg", "c.jpg")
     told = column(UNIT, "SELECT message FROM events WHERE kind = 'copies' ORDER BY uptime_s")
-    assert [message.split()[2] for message in told] == ["b.jpg", "c.jpg"]
+    assert [message.split()[2] for message in told] == ["b.jpg:", "c.jpg:"]
     scan(OTHER, "d.jpg")
     assert [copied.crops for _, copied in merge([UNIT, OTHER], OFFICE)] == [len(leaves(UNIT)), 0]
     assert leaves(OFFICE) == leaves(UNIT) == leaves(OTHER) != []

@@ -5,7 +5,7 @@ import io
 import pytest
 
 from teascout.report.estate import Estate
-from teascout.report.findings import SectionStatus, survey
+from teascout.report.findings import survey
 from teascout.report.page import write_page
 from teascout.survey.browsing import Filter, choices, leaf_page
 from teascout.survey.corrections import correct
@@ -26,10 +26,10 @@ def test_two_bundles_spellings_are_one_class(tmp_path):
         assert len(leaf_page(log, Filter(label=typed))) == 2
     assert choices(log).labels == ["healthy", "red_spider"]
     findings = survey(log, {}, Estate(thresholds={"Red Spider": "40%"}))
-    assert findings.seen.diseases == ["red_spider"]
-    assert findings.visits[0].note.startswith("red_spider on 50% of leaves, at or over")
+    assert findings.logged.diseases == ["red_spider"]
+    assert "2 of 4 leaves" in findings.visits[0].note and "at or over" in findings.visits[0].note
     write_page(findings, log, tmp_path / "report.html")
-    assert (tmp_path / "report.html").read_text("utf-8").count('alt="red_spider"') == 2 + 2
+    assert (tmp_path / "report.html").read_text("utf-8").count('alt="Red spider"') == 2 + 2
     for record in list(leaf_records(log)):
         correct(log, record["id"], record["guess"])
     assert write_dataset(log, tmp_path / "data", None).names == ["healthy", "red_spider"]
@@ -50,7 +50,7 @@ def test_a_models_own_name_for_damage_is_no_disease(tmp_path):
     write(tmp_path, [picture(model=model, healthy=11, other=1)])
     correct(tmp_path, ids(tmp_path)[0], "damaged")
     findings = survey(tmp_path, {}, Estate())
-    assert (findings.seen.flags, findings.sections[0].status) == (["damaged"], SectionStatus.CLEAN)
+    assert findings.logged.flags == ["damaged"] and not findings.visits
     assert len(list(leaf_records(tmp_path, labels=["damaged"]))) == 2
 
 

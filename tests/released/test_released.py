@@ -79,6 +79,12 @@ def test_the_log_and_its_archive_give_the_same_records(stored, source):
         assert (data_dir / now["crop"]).stat().st_size
 
 
+def test_a_log_that_was_emptied_says_so(stored):
+    (stored / "device/log.sqlite").write_bytes(b"")
+    with LogWriter(stored / "device") as log:
+        assert "has lost all its records" in log.last_loss[1]
+
+
 @pytest.mark.parametrize("prefix", ["", "renamed "])
 def test_a_rescan_doubles_nothing_and_its_section_reaches_the_office(stored, prefix):
     device, office = stored / "device", stored / "office"
