@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from flask import Blueprint, Response, send_file
+from flask import Blueprint, Response, send_file, url_for
 
 from teascout.edge.web.queries import LogQuery, PeriodQuery, Query, asked
 from teascout.edge.web.site import site
@@ -29,7 +29,8 @@ def report() -> Response:
     here, period = site(), asked(PeriodQuery).period()
     with here.workshop() as folder:
         path = folder / "report.html"
-        write_page(survey(here.data_dir, here.outlines, here.estate, period), here.data_dir, path)
+        findings = survey(here.data_dir, here.outlines, here.estate, period)
+        write_page(findings, here.data_dir, path, back=url_for("pages.findings"))
         response = send_file(path.open("rb"), "text/html")
     response.headers["Content-Security-Policy"] = _REPORT_POLICY
     return response
