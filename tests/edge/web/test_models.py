@@ -44,7 +44,9 @@ def test_a_repeated_rollback_withdraws_no_second_model(client, data_dir, starter
     assert Bundle.open(tmp_path / "saved.zip").id == active_id(data_dir) == bundle.id
 
 
-def test_two_phones_follow_an_install_and_a_rollback(new_phone, port, data_dir, bundle, tmp_path):
+def test_two_phones_follow_an_install_and_a_rollback(
+    new_phone, port, client, data_dir, bundle, tmp_path
+):
     (tmp_path / "notes.zip").write_text("no bundle")
     bundle.save(tmp_path / "estate.zip")
     first, second = new_phone(port), new_phone(port)
@@ -55,10 +57,9 @@ def test_two_phones_follow_an_install_and_a_rollback(new_phone, port, data_dir, 
     first.choose("#bundle", tmp_path / "notes.zip")
     first.sees("#job .bad", "Not installed: the file is not a sound zip")
     first.look("model-refused")
+    refused = ended(client)["id"]
     first.choose("#bundle", tmp_path / "estate.zip")
-    first.until(
-        lambda: first.text("#job").startswith("Installing") and "%" not in first.text("#job")
-    )
+    eventually(lambda: client.get("/api/models/job").json["job"]["id"] != refused)
     first.wifi.drop()
     first.sees("#job", "does not answer")
     first.wifi.restore()
