@@ -9,9 +9,10 @@ from teascout.report.evidence import Evidence
 from teascout.report.findings import Findings, Section, is_sprayed
 from teascout.report.incidence import change
 from teascout.report.surveys import Survey
-from teascout.report.verdict import CHANCE_DOUBT
 
 WINDOW = timedelta(days=28)  # on either side of a spray
+
+_CHANCE_SHOWN = 0.01
 
 _Pair = tuple[str, Survey, Survey]  # a section's name, before, and after
 
@@ -108,4 +109,4 @@ def _pairs(findings: Findings, section: Section, day: date, end: date) -> Iterat
 
 def _stands_out(comparison: Comparison) -> bool:
     """Whether either survey found more than a few false alarms, or than ordinary damage."""
-    return min(comparison.before.chance, comparison.after.chance) < CHANCE_DOUBT
+    return min(comparison.before.chance, comparison.after.chance) < _CHANCE_SHOWN

@@ -44,7 +44,7 @@ def age(days: int) -> str:
 
 
 def points(comparison: Comparison) -> str:
-    step, low, high = (f"{100 * share:+.1f}" for share in comparison.change)
+    step, low, high = (f"{round(100 * share, 1) or 0:+.1f}" for share in comparison.change)
     return f"{step} points ({low} to {high})"
 
 

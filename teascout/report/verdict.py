@@ -115,7 +115,8 @@ class Judge:
         if threshold and over:
             whys.append(f"at or over your threshold of {percent(threshold)}")
         elif chance < self._allowed:
-            whys.append(f"against {percent(usual.share)} {usual.source}")
+            unit = " of photos" if survey.main_leaves else ""
+            whys.append(f"against {percent(usual.share)}{unit} {usual.source}")
         if label not in UNNAMED_SIGNS and label in survey.confirmed:
             whys.append(f"{survey.confirmed[label].sum():,} confirmed in review")
         return Cause(evidence, ", with ".join(whys), over) if whys else None
@@ -144,6 +145,8 @@ class Judge:
             note += f": it rules out only {_claim(survey, ruled_out)}" * (ruled_out < 1)
         else:
             note = f"rules out {_claim(survey, ruled_out)}"
+            if behind := survey.leaves.total(*known) - survey.sample.total(*known):
+                note += f"; {behind:,} flagged in the background, as is usual for healthy bushes"
             return Verdict(survey, SectionStatus.CLEAN, note, ruled_out=ruled_out)
         return Verdict(survey, SectionStatus.INCONCLUSIVE, note, [], doubts, ruled_out)
 

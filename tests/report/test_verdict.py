@@ -70,7 +70,9 @@ def test_a_close_up_counts_by_the_leaf_that_it_was_aimed_at(conclude):
     }
     assert found["six"].note.startswith("Red spider at 6 of 20 stops (6 of 160 leaves")
     assert "at 1 of 11 stops, in 10 of 20 photos" in found["one bush"].note
-    assert found["background"].note == "rules out a known disease at 30% of stops or more"
+    assert found["background"].note.startswith(
+        "rules out a known disease at 30% of stops or more; 6 flagged in the background"
+    )
 
 
 @pytest.mark.parametrize("stops", [5, 10])
