@@ -99,10 +99,9 @@ def draw_map(findings: Findings) -> Map | None:
             x, y = (100 * _label_place(drawn) / size).round(1)
             areas.append(Area(section, _path(drawn), x, y))
     patches = [
-        (cause.label, _path(shapely.transform(patch.outline, on_page)))
+        (evidence.label, _path(shapely.transform(patch.outline, on_page)))
         for section in sections
-        for cause in section.causes
-        for patch in findings.patches(section, cause)
+        for evidence, patch in findings.patches(section)
     ]
     dots = [Dot(*xy, *dot[2:]) for xy, dot in zip(on_page(places).tolist(), dots, strict=True)]
     plain = [dot for dot in dots if not dot.label]

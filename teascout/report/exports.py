@@ -8,11 +8,10 @@ from shapely.geometry.polygon import orient
 
 from teascout.core.errors import TeascoutError
 from teascout.log.schema import Fields
-from teascout.report.evidence import counted, name_of
+from teascout.report.evidence import Evidence, counted, name_of
 from teascout.report.findings import Findings, Section
 from teascout.report.patches import Patch
 from teascout.report.surveys import Survey
-from teascout.report.verdict import Cause
 from teascout.survey.formats import WRITERS, Columns, saving_text
 
 _SHARE = dict.fromkeys(["share", "low", "high"], float)
@@ -105,19 +104,18 @@ def _areas(findings: Findings) -> Iterator[Fields]:
             for label in findings.labels:
                 row |= _share(findings, survey, label, f"{label}_")
         yield row
-    for section, rank in ranks.items():
-        for title, note, cause, patch in _patches(findings, section, rank):
-            survey = cause.evidence.survey
+    for section in findings.sections:
+        for title, note, evidence, patch in _patches(findings, section):
             yield {
                 "geometry": _polygons(patch.outline),
                 "title": title,
                 "kind": "patch",
                 "note": note,
-                "last_day": str(survey.last_day),
-                "cause": cause.label,
-                "age_days": findings.age_days(survey),
+                "last_day": str(evidence.survey.last_day),
+                "cause": evidence.label,
+                "age_days": findings.age_days(evidence.survey),
                 "spots": len(patch.stops),
-                "leaves_assessed": int(survey.leaves.assessed[patch.stops].sum()),
+                "leaves_assessed": int(evidence.survey.leaves.assessed[patch.stops].sum()),
                 "area_m2": round(patch.area_m2),
             }
 
@@ -127,32 +125,35 @@ def _polygons(outline: MultiPolygon | None) -> Fields | None:
     return outline and mapping(MultiPolygon(list(map(orient, outline.geoms))))
 
 
-def _patches(
-    findings: Findings, section: Section, rank: int
-) -> Iterator[tuple[str, str, Cause, Patch]]:
+def _title(findings: Findings, section: Section, number: int) -> str:
+    rank = findings.visits.index(section) + 1 if section.causes else "?"
+    return f"{rank}.{number} {section.name}"
+
+
+def _patches(findings: Findings, section: Section) -> Iterator[tuple[str, str, Evidence, Patch]]:
     """Each with a title and a note."""
-    patches = ((cause, p) for cause in section.causes for p in findings.patches(section, cause))
-    for number, (cause, patch) in enumerate(patches, 1):
-        leaves = cause.evidence.survey.leaves
-        flagged, assessed = leaves.of(cause.label)[patch.stops], leaves.assessed[patch.stops]
+    for number, (evidence, patch) in enumerate(findings.patches(section), 1):
+        leaves = evidence.survey.leaves
+        flagged, assessed = leaves.of(evidence.label)[patch.stops], leaves.assessed[patch.stops]
         note = (
-            f"{name_of(cause.label)} on {flagged.sum():,} of {assessed.sum():,} leaves at"
+            f"{name_of(evidence.label)} on {flagged.sum():,} of {assessed.sum():,} leaves at"
             f" {counted(len(patch.stops), 'stop')}, over about {patch.area}"
         )
-        yield f"{rank}.{number} {section.name}", note, cause, patch
+        yield _title(findings, section, number), note, evidence, patch
 
 
 def _waypoints(findings: Findings) -> Iterator[Fields]:
-    """The worst stop of each patch; a section's middle, where it has no patch."""
+    """The worst stop of each patch; the middle of a section to visit that has no patch."""
     mark = "SIMULATED: " if findings.logged.simulated else ""
-    for rank, section in enumerate(findings.visits, 1):
+    for section in (*findings.visits, *findings.others):
         points = []
-        for title, note, cause, patch in _patches(findings, section, rank):
-            survey = cause.evidence.survey
-            worst = patch.stops[survey.leaves.of(cause.label)[patch.stops].argmax()]
-            points.append((title, note, survey.lon_lat[worst].tolist()))
-        outline = findings.outlines.get(section.name)
-        middle = outline and outline.representative_point().coords[0]
-        for title, note, point in points or [(f"{rank}.1 {section.name}", section.note, middle)]:
+        for title, note, evidence, patch in _patches(findings, section):
+            worst = patch.stops[evidence.survey.leaves.of(evidence.label)[patch.stops].argmax()]
+            points.append((title, note, evidence.survey.lon_lat[worst].tolist()))
+        if section.causes and not points:
+            outline = findings.outlines.get(section.name)
+            middle = outline and outline.representative_point().coords[0]
+            points.append((_title(findings, section, 1), section.note, middle))
+        for title, note, point in points:
             geometry = point and {"type": "Point", "coordinates": point}
             yield {"geometry": geometry, "title": title, "note": mark + note}

@@ -12,6 +12,7 @@ import numpy as np
 from teascout.log.clock import now_s
 from teascout.log.database import open_log
 from teascout.report.estate import Estate, Work
+from teascout.report.evidence import Evidence
 from teascout.report.patches import Patch
 from teascout.report.surveys import UNFAMILIAR, Series, Survey
 from teascout.report.tally import Tally, groups
@@ -83,10 +84,13 @@ class Findings:
     def labels(self) -> list[str]:
         return [*self.logged.flags, UNFAMILIAR]
 
-    def patches(self, section: Section, cause: Cause) -> list[Patch]:
-        """Cut to the section's outline."""
+    def patches(self, section: Section) -> list[tuple[Evidence, Patch]]:
+        """Cut to its outline: those of each cause, and those of several stops that are in doubt."""
+        found = [(c.evidence, patch) for c in section.causes for patch in c.evidence.patches]
+        doubts = (doubt for verdict in section.verdicts for doubt in verdict.doubts)
+        found += [(d, patch) for d in doubts for patch in d.patches if len(patch.stops) > 1]
         outline = self.outlines.get(section.name)
-        return [patch.within(outline) if outline else patch for patch in cause.evidence.patches]
+        return [(shown, patch.within(outline) if outline else patch) for shown, patch in found]
 
     def age_days(self, survey: Survey) -> int:
         return max(0, (self.today - survey.last_day).days)

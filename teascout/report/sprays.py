@@ -51,8 +51,8 @@ class Spray:
 
 
 def sprays(findings: Findings) -> list[Spray]:
-    """Those of the report's dates, the latest first."""
-    first, _ = findings.logged.dates
+    """Those up to the report's end that a survey could follow, the latest first."""
+    first = findings.logged.dates[0] - WINDOW
     works = [w for w in findings.estate.diary if w.is_spray and first <= w.date <= findings.today]
     return [_spray(findings, work) for work in sorted(works, key=lambda w: w.date, reverse=True)]
 

@@ -54,7 +54,7 @@ class Tally:
             still = name and self._still[self._camera[frames[own[0]]]]
             for day in days:
                 close[day] = self._in_close_ups(frames[day])
-            if still and not self._stops(frames[days[-1]]).any():
+            if still and not self._stops(frames[max(days, key=len)]).any():
                 roving[own] = False
                 yield [self._survey(frames[day], close[day[0]], name) for day in days]
         for way in np.unique(close[roving]):

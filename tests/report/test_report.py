@@ -78,8 +78,12 @@ def test_the_command_writes_one_file_that_needs_no_other(cli, estate, findings, 
         assert float(row["share"]) == round(share, 4)
 
 
-def test_a_hotspot_is_on_the_map_and_in_the_exports(conclude, tmp_path):
-    stops, hot = flight("A", 30, healthy=130), flight("A", 30, healthy=110, red_spider=20)
+@pytest.mark.parametrize("leaves, title", [(130, "1.1 A"), (500, "?.1 A")])
+def test_a_hotspot_is_on_the_map_and_in_the_exports(conclude, tmp_path, leaves, title):
+    stops, hot = (
+        flight("A", 30, healthy=leaves),
+        flight("A", 30, healthy=leaves - 20, red_spider=20),
+    )
     findings, _ = conclude([hot[n] if n in (11, 12, 17) else stops[n] for n in range(30)])
     drawn = draw_map(findings)
     assert Counter(dot.label for dot in drawn.dots) == {"": 27, "red_spider": 3}
@@ -92,7 +96,8 @@ def test_a_hotspot_is_on_the_map_and_in_the_exports(conclude, tmp_path):
     (waypoint,) = ElementTree.parse(tmp_path / "a.gpx").getroot()
     assert shapely.contains_xy(outline, float(waypoint.get("lon")), float(waypoint.get("lat")))
     assert not shapely.contains_xy(outline, *moved(*HOME, 0, 80)[::-1])
-    assert "Red spider on 60 of 390 leaves at 3 stops" in "".join(waypoint.itertext())
+    name, note = waypoint.itertext()
+    assert name == title and f"Red spider on 60 of {3 * leaves:,} leaves at 3 stops" in note
 
 
 def test_many_classes_draw_no_more_charts(conclude, tmp_path):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks import real_walks
 from benchmarks.estate_honesty import DESIGNS, Simulation
 from teascout.core.errors import TeascoutError
 from teascout.log.schema import NOT_A_LEAF
@@ -205,6 +206,17 @@ def test_corrections_count_in_place_of_the_models_answers(conclude, tmp_path):
 def test_unassessed_pictures_are_counted_by_flaw_even_after_salvage(conclude, reasons, flaw):
     findings, _ = conclude([picture(flaw=reason) for reason in reasons])
     assert [section.note for section in findings.sections] == [f"pictures not assessed: {flaw}"]
+
+
+def test_walks_of_real_photos(data, scout):
+    healthy = [*map(scout, sorted(data.glob("tea-healthy/val/images/*"))[:40:2])]
+    photos = sorted(data.glob("tea-field/val/images/*"))[::8]
+    scanned = real_walks.grouped([*map(scout, photos)], "val")
+    sick = [result for group in scanned.values() for result in group]
+    walks = [healthy, sick[:4] + healthy[4:], sick[:10] + healthy[10:]]
+    for gps in (True, False):
+        clean, four, ten = real_walks.statuses(walks, gps)
+        assert (clean, ten) == ("looks clean", "visit") and four != "looks clean"
 
 
 def test_both_mistakes_are_rare_in_simulation():
