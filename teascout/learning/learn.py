@@ -1,11 +1,12 @@
 """From a log's corrections to a bundle that has learnt them, and is no worse."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from teascout.bundle.files import EXAMPLES, PROTOTYPES, TAUGHT, Bundle
+from teascout.bundle.files import CARD, EXAMPLES, PROTOTYPES, TAUGHT, Bundle
 from teascout.bundle.manifest import Manifest
 from teascout.bundle.memory import MEMORY
 from teascout.core.class_names import label_key
@@ -20,6 +21,7 @@ from teascout.learning.fitting import Fitter, forest_classes
 from teascout.log.schema import NOT_A_LEAF
 
 _SUFFIX = "-learnt"
+_CARD_HEADING = b"\n## Learnt from corrections\n"
 _LEAST_FALSE_ALARMS = 0.02  # for a new class: a few examples promise no less
 
 
@@ -112,6 +114,9 @@ def _taught(start: Bundle, fitter: Fitter, checked: list[Trial], overruled: set[
     rates |= {c: cautious for c in manifest.classes if c not in (*start.manifest.classes, HEALTHY)}
     name = manifest.name.removesuffix(_SUFFIX) + _SUFFIX
     files = fitter.files() | {OVERRULED: "\n".join(sorted(overruled)).encode()}
+    counts = Counter(fitter.examples.labels[fitter.examples.firsts].tolist())
+    listed = "".join(f"- {label}: {count:,} examples\n" for label, count in counts.items())
+    files[CARD] = _plain_card(start) + _CARD_HEADING + f"\nIt also knows:\n\n{listed}".encode()
     changed = manifest.model_copy(update={"name": name, "false_alarm_rates": rates})
     return Bundle.of(changed, {**start.contents, **files})
 
@@ -120,4 +125,9 @@ def _untaught(start: Bundle) -> Bundle:
     """As it was before it learnt anything."""
     manifest = _manifest_for(start, Examples.none())
     own = {n: c for n, c in start.contents.items() if n not in (TAUGHT, EXAMPLES, OVERRULED)}
-    return Bundle.of(manifest, own).with_manifest(name=manifest.name.removesuffix(_SUFFIX))
+    plain = Bundle.of(manifest, own | {CARD: _plain_card(start)})
+    return plain.with_manifest(name=manifest.name.removesuffix(_SUFFIX))
+
+
+def _plain_card(bundle: Bundle) -> bytes:
+    return bundle.contents.get(CARD, b"").partition(_CARD_HEADING)[0]

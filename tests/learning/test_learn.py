@@ -8,7 +8,7 @@ import pytest
 from filelock import FileLock
 
 from teascout.bundle import store
-from teascout.bundle.files import Bundle
+from teascout.bundle.files import CARD, Bundle
 from teascout.bundle.graphs import derive_graphs
 from teascout.core.errors import TeascoutError
 from teascout.edge.install import install, withdraw
@@ -83,7 +83,10 @@ def test_twelve_photos_teach_a_disease_on_the_same_engines(first_round, photos, 
     assert share_named(scout, bundle, photos[RED][3::6], RED) >= 0.7
     assert share_named(scout, bundle, photos["healthy"][1::4], RED) < 0.15
     assert derive_graphs(bundle, "int8", False) == derive_graphs(starter, "int8", False)
-    assert starter.contents.items() <= bundle.contents.items()
+    assert [name for name, own in starter.contents.items() if bundle.contents[name] != own] == [
+        CARD
+    ]
+    assert f"{RED}: 12 examples" in bundle.contents[CARD].decode()
     new, old = bundle.manifest, starter.manifest
     assert (new.thresholds, new.precisions) == (old.thresholds, old.precisions)
     assert new.false_alarm_rates == old.false_alarm_rates | {RED: 0.02}
