@@ -43,7 +43,7 @@ class Taught(Kernel):
     # (labels, labels): how far a vote for the row's label lets the column's take over. A leaf that
     # the forest finds far cleaner than a disease's examples has only their background in common.
     gates: np.ndarray
-    # The same, for how much further a lesson reaches: no answer is at stake in unnamed damage.
+    # The same, for how much further a lesson reaches, or how much less far.
     boosts: np.ndarray
     familiar: np.ndarray  # further prototypes
 

@@ -21,6 +21,7 @@ _RIDGE = 0.1
 _POOLED_REACH, _TRUNK_REACH = 0.2, 0.4
 _WHITENING_FLOOR = 3  # in mean variances: only the loudest directions are evened out
 _CLEARING = 0.7  # a lesson that takes a flag away reaches less far than one that gives it
+_OVER_DAMAGE, _OVER_A_CAUSE = 1, -0.25  # see `_boosts`
 _MISTAKEN = 0.2  # an example of which the forest lacks this much of the vote has something to teach
 _OPEN_VOTE, _LEAST_VOTE = 0.4, 0.02  # see `_gates`
 
@@ -64,7 +65,7 @@ class Fitter:
             self._forest_labels,
             weights.astype(np.float32),
             self._gates(chosen),
-            self._any_cause,
+            self._boosts(),
             self._familiar(chosen),
         )
 
@@ -108,6 +109,11 @@ class Fitter:
             votes = self.forest_votes[mistaken & (self.labels == label)] @ sides[label]
             needed[label] = min(_OPEN_VOTE, np.quantile(votes, 0.1))
         return (sides + _LEAST_VOTE) / (needed + _LEAST_VOTE)
+
+    def _boosts(self) -> np.ndarray:
+        """A cause reaches further over unnamed damage than over an answer that it would undo."""
+        rivals = np.outer(self.flags, self.flags) & ~np.eye(len(self.flags), dtype=bool)
+        return np.where(self._any_cause, _OVER_DAMAGE, _OVER_A_CAUSE * rivals)
 
     def _familiar(self, chosen: np.ndarray) -> np.ndarray:
         """Taught leaves that were on their way to `unfamiliar`."""

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from teascout.core.text import printable
 from teascout.learning.check import Trial
 from teascout.learning.learn import Learnt
 from teascout.log.schema import NOT_A_LEAF
 from teascout.survey.wanted import ENOUGH
 
-_WELL_NAMED = 0.7
+_WELL_NAMED, _NOTABLE = 0.7, 0.01
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Outcome:
 def outcome_of(learnt: Learnt) -> Outcome:
     examples = learnt.examples
     counts = Counter(examples.labels[examples.firsts].tolist())
-    passed = learnt.trials if learnt.taught else []
+    passed = [trial for trial in learnt.trials if learnt.taught and _matters(trial)]
     tested = {
         trial.label: (trial.right.shape[1], *trial.right.sum(1).tolist())
         for trial in learnt.trials
@@ -82,6 +84,12 @@ def _summary(learnt: Learnt) -> str:
     return f"The model {', and '.join(done)}. The new model is installed."
 
 
+def _matters(trial: Trial) -> bool:
+    """Of hundreds of remembered leaves, one or two change with any fit."""
+    change = abs(trial.right[1].mean() - trial.right[0].mean())
+    return not trial.remembered or change >= _NOTABLE or _reversals(trial) > 0
+
+
 def _gains(trial: Trial) -> bool:
     return trial.right[1].sum() > trial.right[0].sum() or _reversals(trial) < 0
 
@@ -101,12 +109,19 @@ def _figures(trial: Trial) -> str:
     (before, after), (was, now) = trial.right.sum(1), trial.reversed.sum(1)
     reversal = "called healthy" if trial.sick else "flagged"
     tested = _leaves(len(trial.right[0]), "remembered" if trial.remembered else "held-out")
-    text = f"{trial.label}: right on {after} of {tested} ({before} before)"
+    text = f"{trial.label}: right on {after:,} of {tested} ({before:,} before)"
     return text + f", and {now} {reversal} ({was} before)" * bool(was != now)
 
 
 def _notes(learnt: Learnt, counts: Counter[str]) -> Iterator[str]:
     manifest, examples = learnt.start.manifest, learnt.examples
+    if learnt.taught:
+        old = np.hstack([trial.right for trial in learnt.trials if trial.remembered])
+        before, after = old.sum(1)
+        yield (
+            f"On the classes that it was first trained on, it is right on {after:,} of "
+            f"{_leaves(old.shape[1], 'remembered')} ({before:,} before)."
+        )
     for label in learnt.refused:
         yield (
             f"Look again at the leaves that were named {label}. If they are right, review more "
