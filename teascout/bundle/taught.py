@@ -11,7 +11,7 @@ import numpy as np
 
 from teascout.bundle.arrays import StoredArrays
 
-_NO_SHARE, _WHOLE_SHARE = 0.25, 0.55  # summed scores at which it starts to take the vote, and ends
+_NO_SHARE, _WHOLE_SHARE = 0.25, 0.55  # scores at which it starts to take the vote, and ends
 _SHARPNESS = 20  # of the choice between classes
 
 
@@ -50,9 +50,11 @@ class Taught(Kernel):
     def votes(self, features: np.ndarray, forest_votes: np.ndarray) -> np.ndarray:
         """Both votes are (crops, labels), and a row sums to 1."""
         scores = self.likeness(features) @ self.weights * (1 + forest_votes**2 @ self.boosts)
-        total = np.maximum(scores, 0).sum(1, keepdims=True)
-        share = ((total - _NO_SHARE) / (_WHOLE_SHARE - _NO_SHARE)).clip(0, 1)
-        choice = np.exp(_SHARPNESS * (scores - scores.max(1, keepdims=True)))
+        best = scores.max(1, keepdims=True)
+        # Faint scores of many classes do not add up to one, and a class's negative score counts.
+        strength = np.minimum(best, scores.sum(1, keepdims=True))
+        share = ((strength - _NO_SHARE) / (_WHOLE_SHARE - _NO_SHARE)).clip(0, 1)
+        choice = np.exp(_SHARPNESS * (scores - best))
         choice *= share / choice.sum(1, keepdims=True)
         taken = choice * np.minimum(forest_votes @ self.gates, 1)
         return taken + forest_votes * np.maximum(1 - taken.sum(1, keepdims=True), 0)

@@ -45,8 +45,10 @@ class Trial:
         """By more than chance would: two deviations of a sign test."""
         before, after = self.right
         share = _MAX_LOST_SICK if self.sick else _MAX_LOST_CLEAN
-        allowed = max(share * len(before), 2 * math.sqrt((before != after).sum()))
-        return before.sum() - after.sum() > allowed
+        lost = before.sum() - after.sum()
+        # Remembered leaves were all right once. Counting from there, rounds cannot add up to more.
+        in_all = (~after).sum() if self.remembered else lost
+        return in_all > share * len(before) and lost > 2 * math.sqrt((before != after).sum())
 
     @property
     def reverses(self) -> bool:

@@ -107,10 +107,8 @@ def _taught(start: Bundle, fitter: Fitter, checked: list[Trial], overruled: set[
     rates = dict(manifest.false_alarm_rates)
     # The estate's own healthy leaves may show that the lessons flag more than that.
     clean = [trial for trial in checked if trial.label == manifest.healthy]
-    added = (t.reversed[1].mean() - t.reversed[0].mean() for t in clean)
-    cautious = round(
-        max(_LEAST_FALSE_ALARMS, manifest.false_alarm_rate or 0, *map(float, added)), 4
-    )
+    added = [round(float(t.reversed[1].mean() - t.reversed[0].mean()), 4) for t in clean]
+    cautious = max(_LEAST_FALSE_ALARMS, manifest.false_alarm_rate or 0, *added)
     rates |= {c: cautious for c in manifest.classes if c not in (*start.manifest.classes, HEALTHY)}
     name = manifest.name.removesuffix(_SUFFIX) + _SUFFIX
     files = fitter.files() | {OVERRULED: "\n".join(sorted(overruled)).encode()}

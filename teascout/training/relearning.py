@@ -36,7 +36,7 @@ def taught_further(start: Bundle, plan: Plan, lessons: Lessons, val: Lessons) ->
     files = fitter.files()
     leaves = val.inputs[val.labels < len(plan.classes)]
     limit = limit_above(fitter.novelty(Taught.from_bytes(files[TAUGHT]), leaves), 0.99)
-    kept = {FEATURES: manifest.features, TRUNK: manifest.trunk}
+    kept = {FEATURES: manifest.features, TRUNK: manifest.trunk or ""}
     kept |= {name: name for name in (FOREST, PROTOTYPES, MEMORY, OVERRULED)}
     files |= {name: start.contents[own] for name, own in kept.items() if own in start.contents}
     return files | {NOVELTY: str(limit).encode()}

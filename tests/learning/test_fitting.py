@@ -104,3 +104,10 @@ def test_noise_passes_and_harm_does_not(leaves, lost, gained, cleared, fails):
     right = np.array([number < leaves - gained, number >= lost])
     reversed_, no = np.array([number < 0, number < cleared]), number < 0
     assert Trial("blight", True, False, False, right, reversed_, no, no, no).fails == fails
+
+
+def test_small_losses_of_remembered_leaves_do_not_add_up_over_rounds():
+    number = np.arange(400)
+    for earlier, fails in ((0, False), (8, True)):
+        right, no = np.array([number >= earlier, number >= earlier + 8]), number < 0
+        assert Trial("blight", True, True, False, right, right < 0, no, no, no).fails == fails
