@@ -27,7 +27,6 @@ from teascout.report.findings import survey
 
 PHOTOS, SECTIONS, STEP_M = 20, 12, 25
 CAUSES = {"1": "leaf_spot", "2": "red_spider", "3": "mosquito_bug"}  # by tea-field's numbers
-UNDAMAGED = "tea-healthy with no leaf labelled damaged"
 
 Scanned = dict[str, list[Result]]  # by what the photos show
 
@@ -42,7 +41,6 @@ def grouped(results: list[Result], split: str) -> Scanned:
             lines = (path.parents[1] / "labels" / f"{path.stem}.txt").read_text().splitlines()
             numbers, source = {line[0] for line in lines}, path.parts[-4]
             names = [CAUSES.get(n) for n in numbers] if source == "tea-field" else [source]
-            names += [UNDAMAGED] * (source == "tea-healthy" and "1" not in numbers)
             for name in filter(None, names):
                 groups[name].append(result)
     return {name: group for name, group in groups.items() if group}
@@ -97,8 +95,8 @@ def main() -> None:
     given = parser.parse_args()
     results = [_result(json.loads(line)) for line in given.scanned.read_text().splitlines()]
     scanned, rng = grouped(results, given.split), np.random.default_rng(0)
-    causes = sorted(scanned.keys() - {"tea-healthy", UNDAMAGED, "tea-rows"})
-    mixes = [("tea-healthy", PHOTOS), (UNDAMAGED, PHOTOS)]
+    causes = sorted(scanned.keys() - {"tea-healthy", "tea-rows"})
+    mixes = [("tea-healthy", PHOTOS)]
     for cause, sick in mixes + [(name, count) for count in (4, 10) for name in causes]:
         estates = [walks(scanned, cause, sick, rng) for _ in range(given.estates)]
         for gps in (True, False):

@@ -103,7 +103,9 @@ def draw_map(findings: Findings) -> Map | None:
         for section in sections
         for evidence, patch in findings.patches(section)
     ]
-    dots = [Dot(*xy, *dot[2:]) for xy, dot in zip(on_page(places).tolist(), dots, strict=True)]
+    dots = [
+        dot._replace(x=x, y=y) for (x, y), dot in zip(on_page(places).tolist(), dots, strict=True)
+    ]
     plain = [dot for dot in dots if not dot.label]
     finds = sorted((dot for dot in dots if dot.label), key=lambda dot: (dot.unusual, -dot.share))
     shown = {dot.label for dot in finds} | {label for label, _ in patches}
@@ -176,7 +178,7 @@ def _x(findings: Findings, day: date) -> float:
 def _dots(findings: Findings, verdict: Verdict) -> Iterator[Dot]:
     """In longitude and latitude. Damage is drawn only where it is more than ordinary."""
     survey, leaves = verdict.survey, verdict.survey.leaves
-    unusual = {each.label for each in (*verdict.causes, *verdict.doubts)}
+    unusual = {cause.label for cause in verdict.causes} | {doubt.label for doubt in verdict.doubts}
     labels = [n for n in findings.labels if n in unusual or n not in UNNAMED_SIGNS]
     found = {n: findings.judge.evidence(survey, n).found for n in labels if n in leaves.verdicts}
     for stop, (x, y) in enumerate(survey.lon_lat.tolist()):

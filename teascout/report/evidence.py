@@ -87,8 +87,12 @@ class Evidence:
         leaves = f"{survey.leaves.total(label):,} of {survey.assessed:,} leaves"
         share = percent(survey.leaves.share(label))
         parts = [f"at {self.stops_found} of {survey.stops:,} stops"] * (survey.stops > 1)
-        if survey.main_leaves and (photos := survey.pictures[None]) > survey.stops:
-            parts.append(f"in {survey.main_leaves.total(label)} of {photos:,} photos")
+        if survey.main_leaves and survey.leaves.total(label) and not self.stops_found:
+            parts = ["in the background of close-ups"]
+        elif survey.main_leaves and (photos := survey.pictures[None]) > survey.stops:
+            parts.append(
+                f"on the main leaf in {survey.main_leaves.total(label)} of {photos:,} photos"
+            )
         return f"{', '.join(parts)} ({leaves}, {share})" if parts else f"on {leaves} ({share})"
 
     @property

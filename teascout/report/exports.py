@@ -87,7 +87,7 @@ def _area_columns(findings: Findings) -> dict[str, type]:
 def _areas(findings: Findings) -> Iterator[Fields]:
     ranks = {section: rank for rank, section in enumerate(findings.visits, 1)}
     for section in findings.sections:
-        row = {
+        row: Fields = {
             "geometry": _polygons(findings.outlines.get(section.name)),
             "title": section.name,
             "kind": "section",

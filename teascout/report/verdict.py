@@ -23,7 +23,7 @@ _LEAST_SERIES = 10  # CHANCE_VISIT is shared as among so many: a lone camera is 
 _TESTS = 8  # of each label: the count of stops, patches of each size, and a camera's own history
 _ENOUGH_READABLE = 10  # leaves at a stop; a view of a canopy has many more that are too small
 _MANY_BEHIND = 0.1  # of close-ups that are suspect, or of all their leaves with one disease
-# So many close-ups need no statistics, even from a few bushes: the count, and the share.
+# So many sick leaves in a sample need no statistics, even from one stop: the count, and the share.
 _PLAINLY_DISEASED, _PLAINLY_DAMAGED = (5, 0.25), (8, 0.4)
 
 
@@ -171,20 +171,18 @@ class Judge:
 
 def _plain_causes(survey: Survey, shown: list[Evidence]) -> list[Cause]:
     """The labels count together here, since an untaught disease is spread over several."""
-    if not (main := survey.main_leaves):
-        return []
-    flags = [each for each in shown if each.label != UNFAMILIAR and main.total(each.label)]
-    named = [each for each in flags if each.label != DAMAGED]
-    photos = int(main.assessed.sum())
-    for chosen, more, (count, share) in (
-        (named, survey.suspects, _PLAINLY_DISEASED),
-        (flags, 0, _PLAINLY_DAMAGED),
-    ):
-        sick = main.total(*(each.label for each in chosen)) + more
-        if sick >= max(count, photos * max(share, 2 * sum(each.usual.share for each in chosen))):
-            flagged = main.total(*(each.label for each in flags))
-            why = f"while {flagged} of {photos} photos in all show a sick leaf"
-            return [Cause(each, why) for each in flags]
+    sample, noun = survey.sample, "main leaves" if survey.main_leaves else "leaves"
+    named = [each for each in shown if each.label not in UNNAMED_SIGNS and each.stops_found]
+    rules = [(named, survey.suspects, _PLAINLY_DISEASED)]
+    if survey.main_leaves:  # a canopy may be that damaged, and still ordinary
+        rules.append((named + [e for e in shown if e.label == DAMAGED], 0, _PLAINLY_DAMAGED))
+    for chosen, suspects, (count, least) in rules:
+        sick, assessed = sample.total(*(e.label for e in chosen)) + suspects, sample.assessed.sum()
+        share, usual = sick / max(assessed, 1), sum(each.usual.share for each in chosen)
+        if share >= max(least, 2 * usual) and round(share * sample.distinct.sum()) >= count:
+            why = f"with {sick:,} of {assessed:,} {noun} sick in some way"
+            causes = [each for each in chosen if sample.total(each.label)]
+            return [Cause(each, why) for each in causes or [e for e in shown if e.label == DAMAGED]]
     return []
 
 

@@ -70,7 +70,7 @@ def test_a_close_up_counts_by_the_leaf_that_it_was_aimed_at(conclude):
         **dict.fromkeys(["one", "four unnamed", "short"], "inconclusive"),
     }
     assert found["six"].note.startswith("Red spider at 6 of 20 stops (6 of 160 leaves")
-    assert "at 1 of 11 stops, in 10 of 20 photos" in found["one bush"].note
+    assert "at 1 of 11 stops, on the main leaf in 10 of 20 photos" in found["one bush"].note
     assert found["background"].note.startswith(
         "rules out a known disease at 30% of stops or more; 6 flagged in the background"
     )
@@ -119,11 +119,12 @@ def test_a_camera_is_judged_against_its_own_history(conclude):
         + pole("glare", **today)
         + pole("new", **today)
         + pole("all sick", mosquito_bug=12)
+        + pole("a third", healthy=14, red_spider=4, leaf_spot=3)
         + pole("well", healthy=150)
         + pole("narrow", healthy=40)
     )
     assert statuses(found) == {
-        **dict.fromkeys(["rise", "all sick"], "visit"),
+        **dict.fromkeys(["rise", "all sick", "a third"], "visit"),
         **dict.fromkeys(["glare", "new", "narrow"], "inconclusive"),
         "well": "looks clean",
     }
