@@ -44,7 +44,7 @@ SELECT *, (SELECT count(*) FROM leaves WHERE frame_key = key) AS leaves FROM fra
 """
 
 _PROCESSES = multiprocessing.get_context("forkserver")  # a fork would copy the engines' threads
-_PROCESSES.set_forkserver_preload(["benchmarks.sequences", "onnxruntime", "av"])
+_PROCESSES.set_forkserver_preload(["teascout.edge.files", "tests.tiny_models", "onnxruntime", "av"])
 
 
 def make_material(folder: Path) -> Path:
