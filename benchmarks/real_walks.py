@@ -1,13 +1,12 @@
 """The report's verdicts on walks that are dealt from real photos, 20 to a section.
 
-python -m benchmarks.real_walks SCANNED.jsonl [--split test] [--estates 10]
+python -m benchmarks.real_walks DATA [--split test] [--estates 10]
 
-SCANNED.jsonl is what `teascout scan --format jsonl` printed of the images of tea-field,
-tea-healthy, tea-rows and tea-field-unseen. Each walk goes through a real log and report.
+DATA holds tea-field, tea-healthy, tea-rows and tea-field-unseen. The photos are scanned once, and
+each walk goes through a real log and report.
 """
 
 import argparse
-import json
 import time
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -17,9 +16,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from teascout import Scout
 from teascout.bundle.files import STARTER, Bundle
 from teascout.core.geo import Pose, moved
-from teascout.core.results import Leaf, Result
+from teascout.core.results import Result
 from teascout.log.writer import Entry, LogWriter
 from teascout.media.thumbnails import looks_of
 from teascout.report.estate import Estate
@@ -36,7 +36,7 @@ def grouped(results: list[Result], split: str) -> Scanned:
     for result in results:
         path = Path(result.source)
         if "tea-field-unseen" in path.parts:
-            groups["untaught"] += [result] * (split == "test")
+            groups["untaught"] += [result]
         elif path.parts[-3] == split:
             lines = (path.parents[1] / "labels" / f"{path.stem}.txt").read_text().splitlines()
             numbers, source = {line[0] for line in lines}, path.parts[-4]
@@ -81,19 +81,15 @@ def _look(source: str) -> bytes:
     return looks_of([Path(source)])[0]
 
 
-def _result(record: dict) -> Result:
-    leaves = (Leaf(**leaf, guess=leaf["label"]) for leaf in record["leaves"])
-    size = record["width"], record["height"]
-    return Result(record["source"], 0, *size, tuple(leaves), record.get("reason"))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scanned", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="test")
     parser.add_argument("--estates", type=int, default=10)
     given = parser.parse_args()
-    results = [_result(json.loads(line)) for line in given.scanned.read_text().splitlines()]
+    folders = [f"tea-{name}/{given.split}" for name in ("field", "healthy", "rows")]
+    folders += ["tea-field-unseen"] * (given.split == "test")
+    results = list(Scout("starter", lanes=None).scan(given.data / name for name in folders))
     scanned, rng = grouped(results, given.split), np.random.default_rng(0)
     causes = sorted(scanned.keys() - {"tea-healthy", "tea-rows"})
     mixes = [("tea-healthy", PHOTOS)]

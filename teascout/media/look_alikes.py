@@ -41,7 +41,9 @@ def scenes(
         also = chain(((index, index + 1) for index in np.flatnonzero(follows).tolist()), also)
     groups = np.arange(len(looks))
     alike = earlier_look_alikes(vectors, NEAR_COPY if near_copies else SAME_BUSH)
-    for members in chain((np.append(others, index) for index, others in alike), map(np.array, also)):
+    for members in chain(
+        (np.append(others, index) for index, others in alike), map(np.array, also)
+    ):
         met = groups[members]
         first = met.min()
         for other in np.unique(met[met != first]):

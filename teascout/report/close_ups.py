@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from teascout.core.results import DAMAGED
 from teascout.survey.arrays import Logged
 
 _LEAST_AREA = 0.04  # of the picture, for its main leaf; a row camera's largest have half that
@@ -22,7 +21,6 @@ _CROWD, _CROWD_SHARE = 3, 1 / 3  # a disease on so many leaves of a photo counts
 class Aims:
     main: np.ndarray  # for each leaf, whether it is the one that counts if its frame is a close-up
     close: np.ndarray  # for each frame, whether it looks like a close-up
-    suspect: np.ndarray  # for each frame: its main leaf is damaged, and another has a disease
 
 
 def aims(logged: Logged, assessed: np.ndarray) -> Aims:
@@ -48,10 +46,7 @@ def aims(logged: Logged, assessed: np.ndarray) -> Aims:
     prominence[named[crowding]] += prominence.max(initial=0)
     main = np.zeros(len(leaves), bool)
     main[_greatest(prominence, frame)] = True
-
-    suspect = np.zeros(frames, bool)
-    suspect[np.intersect1d(frame[main & logged.among([DAMAGED])], frame[named])] = True
-    return Aims(main, close, suspect)
+    return Aims(main, close)
 
 
 def _greatest(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class Survey:
     leaves: Counts
     main_leaves: Counts | None = None  # of a survey in close-ups, one a photo
     camera: str = ""  # a fixed one's name
-    suspects: int = 0  # close-ups whose main leaf is damaged, while another has a disease
+    suspects: int = 0  # close-ups whose main leaf is damaged, and much like some disease
     confirmed: dict[str, np.ndarray] = field(default_factory=dict)  # by people, at each stop
     false_shares: dict[str, float] = field(default_factory=dict)  # by reviews, where enough
     pictures: Counter[str | None] = field(default_factory=Counter)  # by why not assessed

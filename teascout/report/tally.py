@@ -8,15 +8,18 @@ from datetime import date
 import numpy as np
 
 from teascout.core.geo import offsets_m
+from teascout.core.results import DAMAGED
 from teascout.log.schema import NOT_A_LEAF
 from teascout.report.close_ups import aims
 from teascout.report.surveys import UNREADABLE, Counts, Series, Survey
-from teascout.survey.arrays import DAY_S, Logged, look_of_frame
+from teascout.survey.arrays import DAY_S, Logged, look_of_frame, votes_of_leaf
 from teascout.survey.stops import STOP_RADIUS_M, stop_numbers
 
 SURVEY_DAYS = 3  # in a row, at most
 ENOUGH_REVIEWS = 5  # of a survey's flags of one label, to tell how many of the rest are false
 
+# Of damaged main leaves in train and val, a fifth on sound bushes reach it, and all on sick ones.
+_SUSPECT_VOTE = 0.3
 _LOOK_S = 3600  # within it, leaves with different tracks are taken to be different leaves
 
 
@@ -32,6 +35,7 @@ class Tally:
         frames, leaves, kinds = logged.frames, logged.leaves, logged.kinds
         self._starts = np.searchsorted(leaves["frame"], np.arange(len(frames) + 1))
         self._assessed = ~logged.among([UNREADABLE, NOT_A_LEAF])
+        self._damaged = logged.among([DAMAGED])
         self._aims = aims(logged, self._assessed)
         self._in_frame = np.bincount(leaves["frame"][self._assessed], minlength=len(frames))
         tracked = leaves[self._assessed & (leaves["track"] != 0)]
@@ -120,11 +124,23 @@ class Tally:
             counted(every, self._distinct(index, stop)),
             counted(sample) if close else None,
             camera,
-            int(self._aims.suspect[index].sum()) if close else 0,
+            self._suspects(leaves[sample]) if close else 0,
             by_verdict(logged.reviewed[leaves]),
             self._false_shares(leaves[sample]),
             pictures,
             (leaves[sample], leaves[~sample]),
+        )
+
+    def _suspects(self, mains: np.ndarray) -> int:
+        """The `damaged` ones that the model finds much like its diseases, as a scar is not."""
+        logged = self._logged
+        damaged = logged.leaves[mains[self._damaged[mains]]]
+        places = zip(logged.frames["key"][damaged["frame"]], damaged["number"], strict=True)
+        each = (votes_of_leaf(self._db, int(key), int(number)).items() for key, number in places)
+        spelt, diseases = logged.labels.spelt, set(logged.diseases)
+        return sum(
+            sum(vote for name, vote in votes if spelt(name) in diseases) >= _SUSPECT_VOTE
+            for votes in each
         )
 
     def _distinct(self, index: np.ndarray, stop: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A period of a log, as arrays: millions of leaves are too many for objects."""
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -148,6 +149,11 @@ def look_of_frame(db: sqlite3.Connection, key: int) -> bytes | None:
 def crop_of_leaf(db: sqlite3.Connection, key: int, number: int) -> str | None:
     query = "SELECT crop FROM leaves WHERE frame_key = ? AND number = ?"
     return db.execute(query, [key, number]).fetchone()[0]
+
+
+def votes_of_leaf(db: sqlite3.Connection, key: int, number: int) -> dict[str, float]:
+    query = "SELECT votes FROM leaves WHERE frame_key = ? AND number = ?"
+    return json.loads(db.execute(query, [key, number]).fetchone()[0])
 
 
 def _newest(db: sqlite3.Connection, since_s: float, until_s: float) -> float:

@@ -28,6 +28,8 @@ def read_sections(path: Path, name_field: str | None = None) -> Outlines:
     parts: dict[str, _Parts] = defaultdict(lambda: defaultdict(list))
     passed_over, nameless, named_layers = [], {}, set()
     for fields, geometry, within in read_shapes(path):
+        if fields.get("kind") == "patch" and "area_m2" in fields:  # of a report's export
+            continue
         if not (np.abs(shapely.get_coordinates(geometry)) <= (180, 90)).all():
             fix = "export it as WGS 84 (EPSG:4326)"
             raise SectionsError(f"{path}: not in longitude and latitude; {fix}")

@@ -130,7 +130,7 @@ def test_names_stay_text(tmp_path):
     write_page(findings, tmp_path, tmp_path / "a.html")
     assert "<i x" not in (tmp_path / "a.html").read_text("utf-8")
     export(findings, tmp_path / "a.kml")
-    assert name in read_sections(tmp_path / "a.kml")
+    assert list(read_sections(tmp_path / "a.kml")) == [name]
 
 
 @pytest.mark.parametrize("entry", [picture(), picture(flaw="dark"), picture((0, 0), healthy=1)])

@@ -76,6 +76,19 @@ def test_a_close_up_counts_by_the_leaf_that_it_was_aimed_at(conclude):
     )
 
 
+@pytest.mark.parametrize(("vote", "status"), [(0.1, "looks clean"), (0.4, "inconclusive")])
+def test_damage_counts_as_disease_where_it_is_much_like_one(conclude, vote, status):
+    def voted(entry):
+        votes = {"damaged": 1 - vote, "leaf_spot": vote / 2, "red_spider": vote / 2}
+        leaves = [
+            replace(x, votes=votes) if x.label == "damaged" else x for x in entry.result.leaves
+        ]
+        return replace(entry, result=replace(entry.result, leaves=leaves))
+
+    _, found = conclude([*map(voted, walk("a", ["damaged"] * 2 + ["healthy"] * 18))])
+    assert statuses(found) == {"a": status}
+
+
 @pytest.mark.parametrize("stops", [5, 10])
 def test_nine_percent_of_450_leaves_earns_a_visit(conclude, stops):
     leaves = {"red_spider": 40 // stops, "healthy": 410 // stops}

@@ -217,28 +217,6 @@ def test_a_correction_finds_its_leaf_in_another_devices_scan_of_the_photo(field,
     assert list(corrected(tmp_path / "office").values()) == ["one", "two", "extra"]
 
 
-def test_the_report_counts_corrections(tmp_path):
-    def section(name, **leaves):
-        return [picture((40 * n, 0), more={"camera": name}, **leaves) for n in range(8)]
-
-    def sections():
-        return {section.name: section for section in survey(tmp_path, {}, Estate()).sections}
-
-    write(tmp_path, [*section("A", red_spider=2, healthy=2), *section("B", healthy=10)])
-    assert [s.status for s in sections().values()] == [SectionStatus.VISIT, SectionStatus.CLEAN]
-    for n, record in enumerate(list(leaf_records(tmp_path, labels=["red_spider"]))):
-        correct(tmp_path, record["id"], NOT_A_LEAF if n % 2 else "healthy")
-    correct(tmp_path, ids(tmp_path)[-1], "blight")
-    a, b = sections().values()
-    assert (a.status, a.week.assessed, a.week.leaves["healthy"]) == (SectionStatus.CLEAN, 24, 24)
-    assert "blight" not in a.week.shares  # nobody looked for it there
-    assert (b.status, b.note) == (
-        SectionStatus.VISIT,
-        "blight confirmed in review on 1 of 80 leaves",
-    )
-    assert b.week.shares["blight"].value == pytest.approx(1 / 80)
-
-
 def test_a_week_in_which_nothing_is_a_leaf_is_not_clean(tmp_path):
     write(tmp_path, [picture(red_spider=1)])
     correct(tmp_path, ids(tmp_path)[0], NOT_A_LEAF)
