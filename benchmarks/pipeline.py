@@ -1,4 +1,4 @@
-"""teascout beside its peers: the same photos, at the same pixels a leaf, in turns. See docs/speed.md.
+"""teascout beside its peers: the same photos, at the same pixels a leaf, in turns.
 
 python -m benchmarks.pipeline DATA --peers .venv-peers/bin/python
 """
