@@ -16,7 +16,7 @@ import numpy as np
 from teascout.bundle.files import STARTER, Bundle
 from teascout.core.results import DAMAGED
 from teascout.log.models import LoggedModel
-from teascout.report.evidence import RECALL
+from teascout.report.showing import RECALL
 from teascout.report.surveys import UNNAMED_SIGNS, Counts, Series, Survey
 from teascout.report.usual import TYPICAL_DAMAGE
 from teascout.report.verdict import Judge, SectionStatus

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from teascout.bundle.files import REPORT, Bundle
-from teascout.calibration.gate import Gate, Variant, Verdict
+from teascout.calibration.gate import Gate, GateResult, Variant
 from teascout.calibration.gate_report import report
 from teascout.calibration.int8.scales import varied, with_even_channels, with_scales
 from teascout.calibration.int8.search import Mix, Search
@@ -53,7 +53,7 @@ def gated(
     photos: Sequence[LabelledPhoto],
     names: Sequence[str],
     ranking_photos: Sequence[LabelledPhoto],
-) -> tuple[Bundle, list[Verdict], dict[str, Mix]]:
+) -> tuple[Bundle, list[GateResult], dict[str, Mix]]:
     """Allow only the variants that pass. Also returns the verdicts, FP32's first, and the mixes."""
     openvino = Variant("openvino", "int8", None if installed("openvino") else "onnxruntime")
     cpu = [openvino, Variant("onnxruntime", "int8")]
@@ -75,7 +75,7 @@ def gated(
     return _allowing(bundle, verdicts[1:]), verdicts, mixes
 
 
-def _allowing(bundle: Bundle, verdicts: Sequence[Verdict]) -> Bundle:
+def _allowing(bundle: Bundle, verdicts: Sequence[GateResult]) -> Bundle:
     passed = [verdict for verdict in verdicts if not verdict.objections]
     cases = selftest.Cases.of(bundle)
     errors = [v.case_errors for v in passed if v.variant.precision == "int8"]

@@ -54,7 +54,7 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     variant: Variant
     objections: tuple[str, ...]  # none: it passes
     agreement: Agreement
@@ -100,11 +100,11 @@ class Gate:
         self._reference = self._run(bundle, variant, None)
         self.baseline = self._verdict(variant, self._reference)
 
-    def judge(self, bundle: Bundle, variant: Variant) -> Verdict:
+    def judge(self, bundle: Bundle, variant: Variant) -> GateResult:
         try:
             return self._verdict(variant, self._run(bundle, variant, self._reference))
         except BackendError as error:
-            return Verdict(variant, (" ".join(str(error).split()),), Agreement())
+            return GateResult(variant, (" ".join(str(error).split()),), Agreement())
 
     def _run(self, bundle: Bundle, variant: Variant, reference: _Pass | None) -> _Pass:
         graphs = derive_graphs(bundle, variant.precision, variant.symmetric)
@@ -143,7 +143,7 @@ class Gate:
         read[np.flatnonzero(new)[step // 2 :: step]] = True
         return read
 
-    def _verdict(self, variant: Variant, run: _Pass) -> Verdict:
+    def _verdict(self, variant: Variant, run: _Pass) -> GateResult:
         agreement = compare(self._reference.evidence, run.evidence, self._manifest)
         small = self._small_boxes(run)
         objections = objections_to(agreement, small)
@@ -156,7 +156,7 @@ class Gate:
         worst = max(run.case_errors, key=run.case_errors.__getitem__)
         if run.case_errors[worst] > (selftest.MAX_INT8_ERROR if int8 else selftest.FLOAT_LIMIT):
             objections.append(f"in the self-test, {worst} are off by {run.case_errors[worst]:.2f}")
-        return Verdict(
+        return GateResult(
             variant,
             tuple(objections),
             agreement,

@@ -4,14 +4,14 @@ import platform
 from collections.abc import Mapping, Sequence
 
 from teascout.bundle.manifest import Manifest
-from teascout.calibration.gate import Verdict
+from teascout.calibration.gate import GateResult
 from teascout.calibration.int8.search import Mix
 from teascout.inference.agreement import MAX_CHANGED
 
 
 def report(
     manifest: Manifest,
-    verdicts: Sequence[Verdict],
+    verdicts: Sequence[GateResult],
     mixes: Mapping[str, Mix],
     photos: int,
     training_photos: int,
@@ -80,7 +80,7 @@ def report(
     return "\n".join(lines)
 
 
-def _row(verdict: Verdict) -> list[object]:
+def _row(verdict: GateResult) -> list[object]:
     variant, agreement = verdict.variant, verdict.agreement
     outcome = "refused" if verdict.objections else "passes"
     if not verdict.size_bytes:  # it never ran

@@ -9,11 +9,11 @@ from teascout.core.errors import TeascoutError
 from teascout.core.progress import logger
 from teascout.edge.install import prove
 from teascout.learning.learn import learn
-from teascout.learning.outcome import Outcome, outcome_of
+from teascout.learning.outcome import LearningResult, outcome_of
 from teascout.log.database import open_log
 
 
-def learn_and_install(data_dir: Path) -> Outcome:
+def learn_and_install(data_dir: Path) -> LearningResult:
     """Nothing but a lock is written until the new model has passed its check and has run here."""
     check_owner(data_dir)
     with open_log(data_dir):  # a misspelt folder is not made

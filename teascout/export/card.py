@@ -24,8 +24,8 @@ def model_card(name: str, plan: Plan) -> str:
     ]
     if plan.start:
         lines.append(
-            f"- It started from the bundle `{plan.start}`, and keeps that one's features and "
-            "remembered leaves; that one's card applies too."
+            f"- It started from the bundle `{plan.start}`, and keeps that one's features, "
+            "forest and remembered leaves; that one's card applies too."
         )
     elif recipe.pretrained:
         sources = filter(None, (detector.shared_backbone, classifier.trunk))

@@ -41,8 +41,8 @@ class Scout:
 
     `model` is a bundle's folder or zip, or "starter"; by default, the one that `teascout scan`
     uses. `backend` and `precision` default to the fastest that work here. `lanes` is how many
-    pictures may be in flight: 1 gives each the whole machine and the lowest latency; None, one a
-    core and the most pictures a second.
+    copies of the engines work at once: 1 has the whole machine, and the lowest latency on a small
+    picture; None, one a core, is quickest for many pictures or a large one.
 
     Call it for one picture, and `scan` for many. Its other members serve teascout itself.
     """

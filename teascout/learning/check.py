@@ -27,7 +27,7 @@ _SURE_VOTE, _FEW_SURE = 0.8, 4
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class HeldOut:
     """The held-out leaves of one class. Two rows are before and after the new examples."""
 
     label: str
@@ -74,7 +74,7 @@ class Trial:
         return self.drawn_to[harmed].sum(0)
 
 
-def trials(fitter: Fitter, new: np.ndarray) -> list[Trial]:
+def trials(fitter: Fitter, new: np.ndarray) -> list[HeldOut]:
     """`new` marks the rows of the fitter's examples that the model has not been taught yet."""
     examples, firsts = fitter.examples, fitter.examples.firsts
     folds, alone = _folds_of(examples)
@@ -101,10 +101,10 @@ def trials(fitter: Fitter, new: np.ndarray) -> list[Trial]:
     sure = (forest_votes * fitter.flags * (names != manifest.damaged)).max(1) >= _SURE_VOTE
     fresh = np.r_[new[firsts], ~remembered[len(firsts) :]]
 
-    def trial(old: bool, label: int) -> Trial:
+    def trial(old: bool, label: int) -> HeldOut:
         own, name, sick = (remembered == old) & (truth == label), names[label], fitter.flags[label]
         wanted = UNCERTAIN if name == NOT_A_LEAF else name
-        return Trial(
+        return HeldOut(
             label=str(name),
             sick=bool(sick),
             remembered=old,

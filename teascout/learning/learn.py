@@ -14,7 +14,7 @@ from teascout.core.errors import BundleError, TeascoutError
 from teascout.core.progress import logger
 from teascout.core.results import DAMAGED, HEALTHY
 from teascout.inference.scout import Scout
-from teascout.learning.check import Trial, trials
+from teascout.learning.check import HeldOut, trials
 from teascout.learning.corrections import OVERRULED, changes_to, new_examples
 from teascout.learning.examples import Examples
 from teascout.learning.fitting import Fitter, forest_classes
@@ -35,8 +35,8 @@ class Learnt:
     bundle: Bundle | None = None
     taught: int = 0  # new leaves in `bundle`
     without_picture: int = 0
-    trials: list[Trial] = field(default_factory=list)  # of `bundle`, or of the last attempt
-    refused: dict[str, list[Trial]] = field(default_factory=dict)  # by label: what it harmed
+    trials: list[HeldOut] = field(default_factory=list)  # of `bundle`, or of the last attempt
+    refused: dict[str, list[HeldOut]] = field(default_factory=dict)  # by label: what it harmed
 
 
 def learn(start: Bundle, data_dir: Path) -> Learnt:
@@ -66,7 +66,7 @@ def learn(start: Bundle, data_dir: Path) -> Learnt:
     return learnt
 
 
-def _most_to_blame(failed: list[Trial], labels: list[str], manifest: Manifest) -> str:
+def _most_to_blame(failed: list[HeldOut], labels: list[str], manifest: Manifest) -> str:
     drawn = np.sum([trial.blame for trial in failed], 0)
     blame = dict(zip((*manifest.classes, NOT_A_LEAF), drawn, strict=True))
     unproven = {trial.label for trial in failed if trial.unproven}
@@ -102,7 +102,7 @@ def _manifest_for(start: Bundle, examples: Examples) -> Manifest:
     return manifest.model_copy(update={"classes": (*classes,), "false_alarm_rates": rates, **roles})
 
 
-def _taught(start: Bundle, fitter: Fitter, checked: list[Trial], overruled: set[str]) -> Bundle:
+def _taught(start: Bundle, fitter: Fitter, checked: list[HeldOut], overruled: set[str]) -> Bundle:
     manifest = fitter.manifest
     rates = dict(manifest.false_alarm_rates)
     # The estate's own healthy leaves may show that the lessons flag more than that.

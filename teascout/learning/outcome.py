@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from teascout.core.text import printable
-from teascout.learning.check import Trial
+from teascout.learning.check import HeldOut
 from teascout.learning.learn import Learnt
 from teascout.log.schema import NOT_A_LEAF
 from teascout.survey.wanted import ENOUGH
@@ -26,7 +26,7 @@ class ClassOutcome:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LearningResult:
     """As `learn --format json` prints it."""
 
     outcome: Literal["installed", "rejected", "unchanged"]
@@ -45,7 +45,7 @@ class Outcome:
         return "\n".join(map(printable, lines))
 
 
-def outcome_of(learnt: Learnt) -> Outcome:
+def outcome_of(learnt: Learnt) -> LearningResult:
     examples = learnt.examples
     counts = Counter(examples.labels[examples.firsts].tolist())
     passed = [trial for trial in learnt.trials if learnt.taught and _matters(trial)]
@@ -61,7 +61,7 @@ def outcome_of(learnt: Learnt) -> Outcome:
         for trial in harmed
     ]
     worse += [f"{_figures(t)}; that is within the margin." for t in passed if _slips(t)]
-    return Outcome(
+    return LearningResult(
         outcome="installed" if learnt.bundle else "rejected" if learnt.refused else "unchanged",
         summary=_summary(learnt),
         model=(learnt.bundle or learnt.start).id,
@@ -84,25 +84,25 @@ def _summary(learnt: Learnt) -> str:
     return f"The model {', and '.join(done)}. The new model is installed."
 
 
-def _matters(trial: Trial) -> bool:
+def _matters(trial: HeldOut) -> bool:
     """Of hundreds of remembered leaves, one or two change with any fit."""
     change = abs(trial.right[1].mean() - trial.right[0].mean())
     return not trial.remembered or change >= _NOTABLE or _reversals(trial) > 0
 
 
-def _gains(trial: Trial) -> bool:
+def _gains(trial: HeldOut) -> bool:
     return trial.right[1].sum() > trial.right[0].sum() or _reversals(trial) < 0
 
 
-def _slips(trial: Trial) -> bool:
+def _slips(trial: HeldOut) -> bool:
     return trial.right[1].sum() < trial.right[0].sum() or _reversals(trial) > 0
 
 
-def _reversals(trial: Trial) -> int:
+def _reversals(trial: HeldOut) -> int:
     return int(trial.reversed[1].sum() - trial.reversed[0].sum())
 
 
-def _figures(trial: Trial) -> str:
+def _figures(trial: HeldOut) -> str:
     if trial.unproven:
         sure = (trial.new & trial.sure).sum()
         return f"the model is sure of a disease in {sure} of them, and would miss it from now on"

@@ -12,8 +12,8 @@ import shapely
 
 from teascout.core.geo import offsets_m
 from teascout.core.results import DAMAGED
-from teascout.report.evidence import LEAST_FIND
 from teascout.report.findings import Findings, Section
+from teascout.report.showing import LEAST_FIND
 from teascout.report.surveys import UNNAMED_SIGNS, Series
 from teascout.report.verdict import Verdict
 from teascout.survey.sections import OUTSIDE

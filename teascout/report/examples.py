@@ -17,7 +17,7 @@ from teascout.survey.arrays import Logged, crop_of_leaf
 _LEAVES_TRIED = 200  # for each row of examples; crops may have been evicted, or never kept
 
 
-class Examples:
+class Gallery:
     def __init__(self, db: sqlite3.Connection, data_dir: Path, logged: Logged) -> None:
         self._db, self._data_dir, self._logged = db, data_dir, logged
         self._by_verdict = cache(self._sorted)

@@ -8,9 +8,9 @@ from shapely.geometry.polygon import orient
 
 from teascout.core.errors import TeascoutError
 from teascout.log.schema import Fields
-from teascout.report.evidence import Evidence, counted, name_of
 from teascout.report.findings import Findings, Section
 from teascout.report.patches import Patch
+from teascout.report.showing import Showing, counted, name_of
 from teascout.report.surveys import Survey
 from teascout.survey.formats import WRITERS, Columns, saving_text
 
@@ -130,7 +130,7 @@ def _title(findings: Findings, section: Section, number: int) -> str:
     return f"{rank}.{number} {section.name}"
 
 
-def _patches(findings: Findings, section: Section) -> Iterator[tuple[str, str, Evidence, Patch]]:
+def _patches(findings: Findings, section: Section) -> Iterator[tuple[str, str, Showing, Patch]]:
     """Each with a title and a note."""
     for number, (evidence, patch) in enumerate(findings.patches(section), 1):
         leaves = evidence.survey.leaves

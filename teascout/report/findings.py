@@ -12,8 +12,8 @@ import numpy as np
 from teascout.log.clock import now_s
 from teascout.log.database import open_log
 from teascout.report.estate import Estate, Work
-from teascout.report.evidence import Evidence
 from teascout.report.patches import Patch
+from teascout.report.showing import Showing
 from teascout.report.surveys import UNFAMILIAR, Series, Survey
 from teascout.report.tally import Tally, groups
 from teascout.report.usual import HISTORY_DAYS
@@ -84,7 +84,7 @@ class Findings:
     def labels(self) -> list[str]:
         return [*self.logged.flags, UNFAMILIAR]
 
-    def patches(self, section: Section) -> list[tuple[Evidence, Patch]]:
+    def patches(self, section: Section) -> list[tuple[Showing, Patch]]:
         """Cut to its outline: those of each cause, and those of several stops that are in doubt."""
         found = [(c.evidence, patch) for c in section.causes for patch in c.evidence.patches]
         doubts = (doubt for verdict in section.verdicts for doubt in verdict.doubts)

@@ -7,9 +7,9 @@ import jinja2
 from teascout.core.class_names import display_name, signs
 from teascout.log.database import open_log
 from teascout.report import drawings
-from teascout.report.evidence import RECALL, counted, name_of, percent
-from teascout.report.examples import Examples
+from teascout.report.examples import Gallery
 from teascout.report.findings import FRESH_DAYS, Findings
+from teascout.report.showing import RECALL, counted, name_of, percent
 from teascout.report.sprays import WINDOW, sprays
 from teascout.report.summary import age, cautions, points
 from teascout.report.verdict import SectionStatus
@@ -38,7 +38,7 @@ def write_page(findings: Findings, data_dir: Path, path: Path, back: str | None 
             cautions=list(cautions(findings, fleet)),
             sprays=sprays(findings),
             drawings=drawings,
-            examples=Examples(db, data_dir, findings.logged),
+            examples=Gallery(db, data_dir, findings.logged),
             SectionStatus=SectionStatus,
             FRESH_DAYS=FRESH_DAYS,
             RECALL=RECALL,

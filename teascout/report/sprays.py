@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from teascout.report.estate import Work
-from teascout.report.evidence import Evidence
 from teascout.report.findings import Findings, Section, is_sprayed
 from teascout.report.incidence import change
+from teascout.report.showing import Showing
 from teascout.report.surveys import Survey
 
 WINDOW = timedelta(days=28)  # on either side of a spray
@@ -20,8 +20,8 @@ _Pair = tuple[str, Survey, Survey]  # a section's name, before, and after
 @dataclass(frozen=True, eq=False)
 class Comparison:
     section: str
-    before: Evidence
-    after: Evidence
+    before: Showing
+    after: Showing
 
     @property
     def change(self) -> tuple[float, float, float]:
@@ -35,7 +35,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class SprayResult:
     label: str
     sprayed: list[Comparison]
     unsprayed: list[Comparison]  # where it was found
@@ -45,7 +45,7 @@ class Outcome:
 @dataclass(frozen=True, eq=False)
 class Spray:
     work: Work
-    outcomes: list[Outcome]
+    outcomes: list[SprayResult]
     compared: list[str]  # the sprayed sections with a survey before and after
     uncompared: list[str]
 
@@ -84,7 +84,7 @@ def _spray(findings: Findings, work: Work) -> Spray:
             others = compared(unsprayed, label)
             found = [each for each in others if _stands_out(each)]
             rest = [each.section for each in others if each not in found]
-            outcomes.append(Outcome(label, ours, found, list(dict.fromkeys(rest))))
+            outcomes.append(SprayResult(label, ours, found, list(dict.fromkeys(rest))))
     names = list(dict.fromkeys(name for name, *_ in sprayed))
     return Spray(work, outcomes, names, [s.name for s in treated if s.name not in names])
 

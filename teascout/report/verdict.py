@@ -9,7 +9,7 @@ import numpy as np
 
 from teascout.core.results import DAMAGED
 from teascout.log.models import LoggedModel
-from teascout.report.evidence import Evidence, percent
+from teascout.report.showing import Showing, percent
 from teascout.report.surveys import AMBIGUOUS, UNFAMILIAR, UNNAMED_SIGNS, UNREADABLE, Series, Survey
 from teascout.report.usual import Baselines, Usual
 
@@ -40,7 +40,7 @@ class SectionStatus(Enum):
 class Cause:
     """One reason for a visit."""
 
-    evidence: Evidence
+    evidence: Showing
     why: str
     over_threshold: bool = False
 
@@ -66,7 +66,7 @@ class Verdict:
     status: SectionStatus
     note: str
     causes: list[Cause] = field(default_factory=list)  # the most urgent first
-    doubts: list[Evidence] = field(default_factory=list)  # what kept it from being clean
+    doubts: list[Showing] = field(default_factory=list)  # what kept it from being clean
     ruled_out: float | None = None  # for every disease that its models know
 
 
@@ -100,14 +100,14 @@ class Judge:
             return Verdict(survey, SectionStatus.UNFAMILIAR, strange.text, doubts=[strange])
         return self._clean_or_not(survey, shown)
 
-    def _evidence(self, survey: Survey, label: str) -> Evidence:
-        return Evidence(survey, label, self.baselines.usual(survey, label))
+    def _evidence(self, survey: Survey, label: str) -> Showing:
+        return Showing(survey, label, self.baselines.usual(survey, label))
 
     def _known(self, models: frozenset[str]) -> set[str]:
         """The labels that any of these models can give."""
         return {UNFAMILIAR}.union(*(self._models[id_].classes for id_ in models))
 
-    def _cause(self, evidence: Evidence) -> Cause | None:
+    def _cause(self, evidence: Showing) -> Cause | None:
         survey, label = evidence.survey, evidence.label
         threshold, whys = self._thresholds.get(label), []
         over = threshold is not None and survey.leaves.share(label) >= threshold - 1e-9
@@ -121,12 +121,12 @@ class Judge:
             whys.append(f"{survey.confirmed[label].sum():,} confirmed in review")
         return Cause(evidence, ", with ".join(whys), over) if whys else None
 
-    def _least_chance(self, evidence: Evidence) -> tuple[float, Usual]:
+    def _least_chance(self, evidence: Showing) -> tuple[float, Usual]:
         own = self.baselines.own(evidence.survey, evidence.label)
         against_own = [(evidence.chance_against(own), own)] if own else []
         return min([(evidence.chance, evidence.usual), *against_own], key=lambda pair: pair[0])
 
-    def _clean_or_not(self, survey: Survey, shown: list[Evidence]) -> Verdict:
+    def _clean_or_not(self, survey: Survey, shown: list[Showing]) -> Verdict:
         known = [name for name in self._diseases if name in self.known(survey.models)]
         # A disease that was never flagged is ruled out as far as any other such.
         unflagged = [name for name in known if name not in survey.leaves.verdicts][:1]
@@ -155,7 +155,7 @@ class Judge:
             return CLEAN_CLOSE_UPS
         return min(CLEAN_LEAVES, self._thresholds.get(label, 1))
 
-    def _is_doubtful(self, evidence: Evidence) -> bool:
+    def _is_doubtful(self, evidence: Showing) -> bool:
         survey, label = evidence.survey, evidence.label
         if label == UNFAMILIAR:
             return False
@@ -169,7 +169,7 @@ class Judge:
         return bool(evidence.stops_found) and evidence.ruled_out > self._level(survey, label)
 
 
-def _plain_causes(survey: Survey, shown: list[Evidence]) -> list[Cause]:
+def _plain_causes(survey: Survey, shown: list[Showing]) -> list[Cause]:
     """The labels count together here, since an untaught disease is spread over several."""
     sample, noun = survey.sample, "main leaves" if survey.main_leaves else "leaves"
     named = [each for each in shown if each.label not in UNNAMED_SIGNS and each.stops_found]

@@ -35,7 +35,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Receipt:
     leaves: list[Fields]  # those that were changed, as they now are
     disputed: list[Fields]  # left alone, since someone else has meanwhile said otherwise
     last: Answer | None  # what the reviewer would take back next
@@ -43,7 +43,7 @@ class Outcome:
 
 def give(
     data_dir: Path, reviewer: str, answer_id: str, label: str, seen: Sequence[Seen]
-) -> Outcome:
+) -> Receipt:
     with changing(data_dir) as db:
         labels, time_s = Labels(db), now_s(data_dir)
         label, disputed = checked_name(label, labels), []
@@ -55,15 +55,15 @@ def give(
             elif is_new:
                 place = add_missed(db, data_dir, place, leaf.missed) if leaf.missed else place
                 add_correction(db, place, label, time_s, reviewer=reviewer, answer=answer_id)
-        return Outcome(_leaves(db, reviewer, answer_id), disputed, _last(db, reviewer))
+        return Receipt(_leaves(db, reviewer, answer_id), disputed, _last(db, reviewer))
 
 
-def take_back(data_dir: Path, reviewer: str, answer_id: str) -> Outcome:
+def take_back(data_dir: Path, reviewer: str, answer_id: str) -> Receipt:
     """What others have said of the same leaves stays."""
     with changing(data_dir) as db:
         query = "UPDATE corrections SET undone = 1 WHERE reviewer = ? AND answer = ?"
         db.execute(query, [reviewer, answer_id])
-        return Outcome(_leaves(db, reviewer, answer_id), [], _last(db, reviewer))
+        return Receipt(_leaves(db, reviewer, answer_id), [], _last(db, reviewer))
 
 
 def last_answer(data_dir: Path, reviewer: str) -> Answer | None:

@@ -35,7 +35,7 @@ Judge = Callable[[np.ndarray], Result]
 
 
 @dataclass
-class Written:
+class WrittenDataset:
     names: list[str]
     without_picture: int  # reviewed leaves
     photos: int = 0
@@ -68,7 +68,7 @@ class Written:
                 yield f"{name} has too few leaves to learn and check; review more, in other places."
 
 
-def write_dataset(data_dir: Path, folder: Path, judge: Judge | None) -> Written:
+def write_dataset(data_dir: Path, folder: Path, judge: Judge | None) -> WrittenDataset:
     """`judge` finds the other leaves of a camera's frames; with None, only reviewed ones count."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise DatasetError(f"{folder} is not empty, and may hold edited labels; name a new folder")
@@ -82,7 +82,7 @@ def write_dataset(data_dir: Path, folder: Path, judge: Judge | None) -> Written:
     scenes = scenes_of(frames)
     splits, names = splits_of(frames, scenes), _class_names(latest, frames)
     lost = sum(len(frame.corrected) for frame in reviewed) - sum(pictured)
-    written = Written(names, lost, scenes=len(splits))
+    written = WrittenDataset(names, lost, scenes=len(splits))
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=folder) as work:  # so that Ctrl-C leaves it empty
         root, listing = Path(work), [("image", "scene")]

@@ -14,7 +14,7 @@ LOAN_S = 600.0  # after which a leaf that its reviewer has not answered is free 
 
 
 @dataclass(frozen=True)
-class Share:
+class Loan:
     leaves: list[Fields]
     others: int  # how many other reviewers hold leaves
 
@@ -34,7 +34,7 @@ class Desk:
         limit: int,
         skip: Collection[str] = (),
         like: str | None = None,
-    ) -> Share:
+    ) -> Loan:
         """The next leaves, in place of those that this reviewer last got in the same way."""
         with self._lock:
             now_s = self._clock_s()
@@ -43,4 +43,4 @@ class Desk:
             taken = [leaf_id for ids in others.values() for leaf_id in ids]
             leaves = review_queue(self._data_dir, chosen, limit, [*skip, *taken], like)
             self._loans[reviewer, bool(like)] = now_s + LOAN_S, [leaf["id"] for leaf in leaves]
-        return Share(leaves, len({key[0] for key, ids in others.items() if ids}))
+        return Loan(leaves, len({key[0] for key, ids in others.items() if ids}))

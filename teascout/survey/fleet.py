@@ -15,7 +15,7 @@ from teascout.log.lock import is_being_written
 from teascout.log.schema import LOSSES, Fields
 from teascout.survey.reading import local_time
 from teascout.survey.section_names import natural_order
-from teascout.survey.units import CAMERA_FAULTS, STATUS_EVERY_S, Run, Unit, units_in
+from teascout.survey.units import CAMERA_FAULTS, STATUS_EVERY_S, Unit, UnitRun, units_in
 
 _HOUR_S, _DAY_S = 3600, 86_400
 _SILENT_S = 36 * _HOUR_S
@@ -135,7 +135,7 @@ def _health(unit: Unit, time_s: float, is_running_here: bool | None) -> UnitHeal
 
 
 def _end(
-    unit: Unit, run: Run, age_s: float, is_running_here: bool | None
+    unit: Unit, run: UnitRun, age_s: float, is_running_here: bool | None
 ) -> tuple[UnitState, str] | None:
     """Why the last run cannot be taken to be going on."""
     if stop := run.event("stop"):
@@ -156,14 +156,14 @@ def _end(
     return None
 
 
-def _gap_s(run: Run, packing: Fields) -> float:
+def _gap_s(run: UnitRun, packing: Fields) -> float:
     """Within one boot, no clock is needed."""
     if packing["boot"] == run.last["boot"]:
         return packing["uptime_s"] - run.last["uptime_s"]
     return packing["time_s"] - run.heard_s
 
 
-def _cameras(runs: list[Run], status: Fields, heard_s: float) -> Iterator[CameraHealth]:
+def _cameras(runs: list[UnitRun], status: Fields, heard_s: float) -> Iterator[CameraHealth]:
     """Those of the last run. One that was taken out of the config is no fault."""
     rows: dict[str, list[Fields]] = defaultdict(list)
     troubles: dict[str, Fields] = {}
@@ -203,14 +203,14 @@ def _fault(rows: list[Fields], trouble: Fields | None, heard_s: float) -> str | 
     return None
 
 
-def _told(runs: list[Run], heard_s: float, *kinds: str) -> list[str]:
+def _told(runs: list[UnitRun], heard_s: float, *kinds: str) -> list[str]:
     """The last event of each kind, if it is recent."""
     last = {e["kind"]: e for run in runs for e in run.events if e["kind"] in kinds}
     recent = [event for event in last.values() if heard_s - event["time_s"] < _RECENT_S]
     return [f"{_date(event['time_s'])}: {event['message']}" for event in recent]
 
 
-def _notes(recent: list[Run], run: Run, heard_s: float) -> Iterator[str]:
+def _notes(recent: list[UnitRun], run: UnitRun, heard_s: float) -> Iterator[str]:
     """What is no fault now, but may be worth a look."""
     ended = [r.event("stop") for r in recent if r.is_live and r is not run]
     if crashes := sum(not stop or stop["message"] != "stopped" for stop in ended):

@@ -18,7 +18,7 @@ _BY_SEQUENCE = itemgetter("sequence")
 
 
 @dataclass
-class Run:
+class UnitRun:
     events: list[Fields] = field(default_factory=list)  # the last of each kind and camera, in order
     cameras: list[Fields] = field(default_factory=list)  # the last frame of each, with its totals
     is_own: bool = False
@@ -50,13 +50,13 @@ class Run:
 class Unit:
     name: str  # the device's id, if it never had one
     device: str
-    runs: dict[str, Run]  # by id, the latest last
+    runs: dict[str, UnitRun]  # by id, the latest last
     packings: list[Fields]  # an event for each archive that it made
 
 
 def units_in(db: sqlite3.Connection) -> list[Unit]:
     """A device is one unit, unless it keeps several data directories under different names."""
-    by_device: dict[str, dict[str, Run]] = defaultdict(dict)
+    by_device: dict[str, dict[str, UnitRun]] = defaultdict(dict)
     for id_, run in _runs(db).items():
         by_device[run.last["device"]][id_] = run
     return [unit for device, runs in by_device.items() for unit in _units_of(device, runs)]
@@ -80,8 +80,8 @@ def facts_of(event: Fields) -> Fields:
     return facts if isinstance(facts, dict) else {}
 
 
-def _runs(db: sqlite3.Connection) -> dict[str, Run]:
-    runs: dict[str, Run] = defaultdict(Run)
+def _runs(db: sqlite3.Connection) -> dict[str, UnitRun]:
+    runs: dict[str, UnitRun] = defaultdict(UnitRun)
     # Beside max(), SQLite takes the other columns from the row that holds the maximum.
     query = (
         "SELECT *, max(sequence) AS last, count(*) AS times, time_s AS heard_s FROM events"
@@ -108,7 +108,7 @@ def _runs(db: sqlite3.Connection) -> dict[str, Run]:
     return runs
 
 
-def _units_of(device: str, runs: dict[str, Run]) -> list[Unit]:
+def _units_of(device: str, runs: dict[str, UnitRun]) -> list[Unit]:
     packings = [event for run in runs.values() if (event := run.event("packed"))]
     runs = _in_order({id_: run for id_, run in runs.items() if not run.event("packed")})
     namings = {id_: run.facts("start", "name") for id_, run in runs.items()}
@@ -135,7 +135,7 @@ def _units_of(device: str, runs: dict[str, Run]) -> list[Unit]:
     return units
 
 
-def _in_order(runs: dict[str, Run]) -> dict[str, Run]:
+def _in_order(runs: dict[str, UnitRun]) -> dict[str, UnitRun]:
     """By the clock where it was trusted. A run without one goes after the run that it followed.
 
     The counter alone would not do, since it falls back with a log that is restored or removed.

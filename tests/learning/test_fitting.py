@@ -6,7 +6,7 @@ import pytest
 from teascout.bundle.files import Bundle
 from teascout.bundle.memory import MEMORY, Memory
 from teascout.bundle.namer import Namer
-from teascout.learning.check import Trial, trials
+from teascout.learning.check import HeldOut, trials
 from teascout.learning.examples import Examples
 from teascout.learning.fitting import Fitter
 from teascout.log.schema import NOT_A_LEAF
@@ -103,11 +103,11 @@ def test_noise_passes_and_harm_does_not(leaves, lost, gained, cleared, fails):
     number = np.arange(leaves)
     right = np.array([number < leaves - gained, number >= lost])
     reversed_, no = np.array([number < 0, number < cleared]), number < 0
-    assert Trial("blight", True, False, False, right, reversed_, no, no, no).fails == fails
+    assert HeldOut("blight", True, False, False, right, reversed_, no, no, no).fails == fails
 
 
 def test_small_losses_of_remembered_leaves_do_not_add_up_over_rounds():
     number = np.arange(400)
     for earlier, fails in ((0, False), (8, True)):
         right, no = np.array([number >= earlier, number >= earlier + 8]), number < 0
-        assert Trial("blight", True, True, False, right, right < 0, no, no, no).fails == fails
+        assert HeldOut("blight", True, True, False, right, right < 0, no, no, no).fails == fails

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from teascout.bundle.files import Bundle
-from teascout.calibration.gate import MIN_CONFIDENT, Gate, Variant, Verdict
+from teascout.calibration.gate import MIN_CONFIDENT, Gate, GateResult, Variant
 from teascout.calibration.int8.sensitivity import Layer, Probe, with_float_layers
 from teascout.core.progress import logger
 
@@ -20,7 +20,7 @@ class Mix:
 
     in_float: Sequence[Layer]
     int8_share: float
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[GateResult]
 
     @property
     def objections(self) -> list[str]:
@@ -65,7 +65,7 @@ class Search:
         rest = [self._judged(mix.in_float, variant) for variant in variants[len(mix.verdicts) :]]
         return Mix(mix.in_float, mix.int8_share, [*mix.verdicts, *rest])
 
-    def _judged(self, in_float: Sequence[Layer], variant: Variant) -> Verdict:
+    def _judged(self, in_float: Sequence[Layer], variant: Variant) -> GateResult:
         trial = with_float_layers(self._bundle, in_float, variant.symmetric)
         return self._gate.judge(trial, variant)
 

@@ -38,7 +38,7 @@ def counted(number: int, noun: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Showing:
     survey: Survey
     label: str
     usual: Usual
