@@ -16,8 +16,7 @@ def test_the_race_counts_the_same_leaves_by_either_route(drawn_dataset, capsys):
     assert float(scan["Leaves read"]) == float(camera["Leaves read"]) > 0
 
 
-def test_growth_counts_the_leaves_of_each_job(capsys):
-    growth.main(["--leaves", "--widths", "--photos", "1", "3"])
-    _, one, three = rows(capsys)
-    assert (three[0], int(three[1])) == ("3 photos", 3 * int(one[1]))
-    assert int(one[1]) > 0
+def test_growth_counts_the_leaves_of_each_mosaic(drawn_dataset, capsys):
+    growth.main([str(drawn_dataset), "--split=val", "--grids", "1x1", "2x1"])
+    _, one, two = rows(capsys)
+    assert (one[0], two[0]) == ("0.2", "0.5") and 0 < int(one[1]) < int(two[1])
