@@ -11,7 +11,9 @@ def pytest_collection_modifyitems(config, items):
     """With `-n`, one process runs all that needs the trained fixtures, and one each other file."""
     for item in items if config.pluginmanager.hasplugin("xdist") else ():
         trained = {"tiny_runs", "trunk_bundle"} & set(item.fixturenames)
-        item.add_marker(pytest.mark.xdist_group("trained" if trained else item.module.__name__))
+        group = "trained" if trained else item.module.__name__
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -63,7 +63,7 @@ def test_a_drone_photo_gives_the_record_that_scan_prints(cli, scout, data):
     assert "from 30.0 m" in scout(path, distance_m=30).reason
 
 
-def test_a_stated_distance_needs_a_lens_but_no_position(scout):
+def test_a_stated_distance_needs_no_position_and_no_lens_if_none_would_do(scout):
     image = Image.fromarray(VIEW_BGR[..., ::-1])
     exif = Image.Exif()
     exif[0x8769] = {0xA405: 24}  # the 35 mm equivalent
@@ -73,7 +73,8 @@ def test_a_stated_distance_needs_a_lens_but_no_position(scout):
         Flaw.TOO_FAR,
         Pose(None, None, 30, "stated", focal_35mm=24),
     )
-    assert scout("lens.jpg").assessed and scout("photo.jpg", distance_m=30).assessed
+    assert scout("lens.jpg").assessed and scout("photo.jpg", distance_m=5).assessed
+    assert scout("photo.jpg", distance_m=30).flaw is Flaw.TOO_FAR
 
 
 def test_judging_gives_the_evidence_or_the_reason_for_none(scout):

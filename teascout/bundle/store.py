@@ -21,7 +21,6 @@ from teascout.core.files import write_atomically
 from teascout.core.progress import logger
 
 KEPT = 5  # installed models, and as many withdrawn ones
-_HALF_WRITTEN = f".{'[0-9a-f]' * 32}.part"  # as `write_atomically` names them
 
 
 class Withdrawal(BaseModel):
@@ -124,8 +123,7 @@ def activate(data_dir: Path, bundle: Bundle) -> None:
         state.withdrawn = [note for note in state.withdrawn if note.id != bundle.id][-KEPT:]
         _write_state(data_dir, state)
         folder, kept = data_dir / "models", _copies(data_dir, state)
-        half_written = [*folder.glob(_HALF_WRITTEN), *(folder / SHARED).glob(_HALF_WRITTEN)]
-        for path in [*before - kept, *half_written, *_unused(folder / SHARED, kept)]:
+        for path in [*before - kept, *_unused(folder / SHARED, kept)]:
             path.unlink(missing_ok=True)
 
 

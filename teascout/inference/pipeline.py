@@ -97,7 +97,7 @@ class Pipeline:
         """From each leaf's pixels and its legibility. Only the readable ones reach the network."""
         leaves, readable = found.leaves, np.flatnonzero(shown >= 1)
         readings = []
-        for own in self.vote([cuttings_bgr[index] for index in readable]):
+        for own in self.vote([cuttings_bgr[index] for index in readable.tolist()]):
             readings.append(np.zeros((len(leaves), *own.shape[1:]), own.dtype))
             readings[-1][readable] = own
         return Evidence(

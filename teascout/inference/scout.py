@@ -125,7 +125,7 @@ class Scout:
         if isinstance(picture, ImageError):
             return picture
         try:
-            with naming_lack_of_memory(getattr(picture, "source", picture)):
+            with naming_lack_of_memory(str(getattr(picture, "source", picture))):
                 return self.judge(picture, stated)
         except ImageError as error:
             return ImageError(str(error))  # without its traceback, which holds the file's bytes

@@ -78,10 +78,12 @@ def test_run_logs_what_scan_prints(cli, card, scanned, tmp_path):
     logged = {name: [] for name in scanned[0]}
     for leaf in records(cli("log", "--data-dir", tmp_path, "--format", "jsonl")):
         logged[os.path.relpath(leaf["source"], card[0])].append((leaf["box"], leaf["label"]))
-    for name, record in scanned[0].items():
-        assert sorted(logged[name]) == sorted((x["box"], x["label"]) for x in record["leaves"]), (
-            name
-        )
+    met = set()
+    for name, record in scanned[0].items():  # a copy of a file is not logged again
+        is_copy = (content := (card[0] / name).read_bytes()) in met
+        met.add(content)
+        printed = [] if is_copy else sorted((x["box"], x["label"]) for x in record["leaves"])
+        assert sorted(logged[name]) == printed, name
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")

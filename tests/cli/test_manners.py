@@ -44,7 +44,7 @@ def assert_parses(line):
 
 
 @pytest.fixture
-def call(monkeypatch, capsys, tmp_path):
+def call(monkeypatch, capfd, tmp_path):
     """Runs the program in this process, and gives its exit status and what it printed."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", os.environ.copy())
@@ -57,7 +57,7 @@ def call(monkeypatch, capsys, tmp_path):
         signal.alarm(120)
         with pytest.raises(SystemExit) as end:
             program.main()
-        return end.value.code, *capsys.readouterr()
+        return end.value.code, *capfd.readouterr()
 
     yield run
     signal.alarm(0)

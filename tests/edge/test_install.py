@@ -14,6 +14,7 @@ from teascout.bundle import store as models
 from teascout.bundle.files import CASES, FOREST, Bundle
 from teascout.bundle.forest import FlatForest
 from teascout.bundle.store import active_id, read_state, resolve_model, roll_back
+from teascout.core import files
 from teascout.core.errors import TeascoutError
 from teascout.edge.install import install, withdraw
 from tests.tiny_models import picture, tiny_bundle
@@ -158,7 +159,7 @@ for name in filter(installed, BACKENDS):
 def count_down(event, arguments):
     global left
     writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    if writes or event in ("os.rename", "os.remove"):
+    if writes or event in ("os.rename", "os.remove", "os.rmdir"):
         if left == 0:
             os.kill(os.getpid(), signal.SIGKILL)
         left -= 1
@@ -193,7 +194,8 @@ def test_a_kill_at_each_step_of_an_install_leaves_a_working_model(old, new, tmp_
             scout = Scout(models.stored_path(device, models.active_id(device)))
             assert len(scout(image).leaves) == (cells < 2).sum()
             left_active.append(scout.bundle.id)
+            files._sweep.cache_clear()  # as in the next process
             install(source, device)
             assert read_state(device).installed == [old.id, new.id]
-            assert not list(device.rglob("*.part"))
+            assert not list(device.rglob("part"))
     assert left_active[0] == old.id and left_active[-1] == new.id and len(left_active) > 8

@@ -16,7 +16,10 @@ from teascout.inference.backends.tensorrt import TensorRtBackend, import_tensorr
 from teascout.inference.backends.tensorrt_builder import Engines
 from tests.inference.backends.real_names import compared
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no-ops in TensorRT-RTX")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*no-ops in TensorRT-RTX"),
+    pytest.mark.xdist_group("trained"),
+]
 
 
 # Before you add one, find it in onnx-tensorrt's docs/operators.md for 10.3 or earlier.
