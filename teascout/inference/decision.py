@@ -10,7 +10,7 @@ from teascout.inference.evidence import Evidence
 from teascout.inference.heads import sigmoid
 
 ANY_LEAF = "leaf"  # the opinion of a detector that names no classes
-_DOUBT_MARGIN = 0.05  # of the vote
+_DOUBT_MARGIN = 0.1  # of the vote
 
 
 class Guesses(NamedTuple):

@@ -5,7 +5,7 @@ import numpy as np
 
 from teascout.core.preprocess import resize
 
-STRIDE = 1 / 4  # of the picture, between searches: a passing leaf is sought three times or four
+STRIDE = 1 / 3  # of the picture, between searches: a passing leaf is sought about three times
 LATEST_S = 2.0  # after the last search
 _FIRST_S = (0.2, 0.4, 1.0, 2.0)  # into a new scene, whose leaves all wait for further looks
 _CHANGED_S = 0.5  # between searches of a view that keeps changing, as in wind
