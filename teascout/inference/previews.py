@@ -16,7 +16,7 @@ from teascout.core.results import PREVIEW_PX, Result
 from teascout.inference.judging import Judged
 from teascout.media.drawing import annotated
 from teascout.media.images import encode_jpeg, read_bgr
-from teascout.media.video import is_video, read_video
+from teascout.media.video import decode_video, is_video
 
 _QUALITY = 75
 
@@ -50,7 +50,9 @@ def _decoded(jpeg: bytes) -> np.ndarray:
 def _read_again(file: Path, version: tuple[int, int] | None, number: int) -> np.ndarray:
     if _version(file) != version:
         raise ImageError(f"{file} has changed or gone since it was judged; judge it again")
-    return next(islice(read_video(file), number, None))[1] if is_video(file) else read_bgr(file)
+    if not is_video(file):
+        return read_bgr(file)
+    return next(islice(decode_video(file), number, None))[1].bgr
 
 
 def _version(file: Path) -> tuple[int, int] | None:

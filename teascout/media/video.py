@@ -6,8 +6,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from teascout.core.errors import ImageError
 from teascout.core.machine import cores
 from teascout.media.decoded import Converter, Decoded
@@ -31,11 +29,6 @@ _MISSING_S = 0.5  # whole files end a little before their stated length
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
-
-
-def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
-    """As `decode_video`, with every frame converted to BGR."""
-    return ((offset_s, pixels.bgr) for offset_s, pixels in decode_video(path))
 
 
 def decode_video(path: Path) -> Iterator[tuple[float, Decoded]]:

@@ -10,6 +10,8 @@ import numpy as np
 import pillow_heif
 from PIL import Image
 
+from teascout.media.video import decode_video
+
 T = Image.Transpose
 STORED_AS = [None, T.FLIP_LEFT_RIGHT, T.ROTATE_180, T.FLIP_TOP_BOTTOM]
 STORED_AS += [T.TRANSPOSE, T.ROTATE_90, T.TRANSVERSE, T.ROTATE_270]
@@ -125,3 +127,7 @@ def grey_press_profile():
     table = b"mft1" + bytes(4) + bytes([4, 3, 2, 0]) + identity + ramp * 4 + lab + ramp * 3
     header = struct.pack(">I4xI12s12x4s88x", 144 + len(table), 2 << 24, b"prtrCMYKLab ", b"acsp")
     return header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+def read_video(path):
+    return ((offset_s, pixels.bgr) for offset_s, pixels in decode_video(path))

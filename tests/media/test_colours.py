@@ -6,8 +6,7 @@ from PIL.ExifTags import IFD, Base, Interop
 
 from teascout.media.colours import WIDE_PRIMARIES
 from teascout.media.images import read_bgr
-from teascout.media.video import read_video
-from tests.media.photo_forms import saved, write
+from tests.media.photo_forms import read_video, saved, write
 
 LEAF_RGB = np.array([60, 150, 30])
 LINEAR = np.where(LEAF_RGB > 10, ((LEAF_RGB / 255 + 0.055) / 1.055) ** 2.4, 0)

@@ -8,8 +8,7 @@ from teascout.core.errors import ImageError
 from teascout.media import video
 from teascout.media.captures import video_captures
 from teascout.media.inputs import media_files
-from teascout.media.video import read_video
-from tests.media.photo_forms import write, write_video
+from tests.media.photo_forms import read_video, write, write_video
 
 FRAMES = list(np.random.default_rng(0).integers(256, size=(20, 32, 48, 3), dtype=np.uint8))
 CONTAINERS = [
