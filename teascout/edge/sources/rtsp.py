@@ -45,7 +45,8 @@ class RtspCamera:
             "fpsprobesize": "0",
         }
         delay, heard_s = Delay(), time.monotonic()
-        silence = CameraFault("stalled", f"no picture for {timeout_s:g} s")
+        # Not the exception itself, which its traceback would keep alive with the last pictures.
+        silence = f"no picture for {timeout_s:g} s"
         try:
             with av.open(self.url, options=options, timeout=timeout_s) as stream:
                 heard_s = time.monotonic()
@@ -55,7 +56,7 @@ class RtspCamera:
                 for frame in stream.decode(video=0):
                     # After a timeout, FFmpeg gives up the frames that it held, as if they were new.
                     if time.monotonic() - heard_s >= timeout_s:
-                        raise silence
+                        raise CameraFault("stalled", silence)
                     if not frame.is_corrupt:
                         heard_s = time.monotonic()
                         yield captured(Decoded(frame, converter), delay.of(frame.time, heard_s))
@@ -63,7 +64,7 @@ class RtspCamera:
             raise CameraFault("lost", "the camera refuses this user name and password") from None
         except av.FFmpegError as error:  # its full text holds the address
             if time.monotonic() - heard_s >= timeout_s:  # FFmpeg has many names for a timeout
-                raise silence from None
+                raise CameraFault("stalled", silence) from None
             raise CameraFault("lost", error.strerror or "the stream failed") from None
 
 

@@ -1,3 +1,4 @@
+import gc
 import shutil
 import time
 from dataclasses import replace
@@ -5,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from teascout.edge.sources import open_source
+from teascout.edge.sources.live import CameraFault
 from teascout.edge.sources.rtsp import Delay
 from teascout.media.decoded import Converter
 from tests.edge.sources.helpers import PATIENT, assert_red, card, event, next_frame, noise, until
@@ -19,7 +21,16 @@ def server(tmp_path):
         yield running
 
 
-def test_a_server_that_freezes_restarts_and_changes_size_is_followed(server, capfd):
+@pytest.fixture
+def leftovers():
+    """The faults still in memory. Each holds pictures, and the daemon seldom collects cycles."""
+    gc.collect()
+    gc.disable()
+    yield lambda: sum(type(each) is CameraFault for each in gc.get_objects())
+    gc.enable()
+
+
+def test_a_server_that_freezes_restarts_and_changes_size_is_followed(server, capfd, leftovers):
     with open_source(server.url, patience=replace(PATIENT, stall_s=2)) as source:
         assert source.name == f"rtsp://{server.address}/row"
         assert next_frame(source).image_bgr.shape == (48, 64, 3)
@@ -42,6 +53,7 @@ def test_a_server_that_freezes_restarts_and_changes_size_is_followed(server, cap
         assert frame.image_bgr.shape == (240, 320, 3)
         assert_red(frame.image_bgr)
         events = source.events()
+        assert leftovers() <= 1
     assert {"stalled", "lost", "recovered", "resized"} <= {each.kind for each in events}
     assert "s3cr" not in f"{events} {source.health()} {capfd.readouterr()}"
 
