@@ -42,7 +42,8 @@ def train_detectors(
         network.anchors_wh.copy_(torch.from_numpy(anchors))
     loss = DetectionLoss(network.anchors_wh.cpu().numpy(), recipe.detector)
     validate = partial(_found, val=val, recipe=recipe.detector)
-    task = Task("detectors", len(mosaics), partial(draw_pictures, mosaics), loss, validate)
+    draw = partial(draw_pictures, mosaics)
+    task = Task("detectors", len(mosaics), draw, loss, validate, slow_to_draw=True)
     fit(network, task, recipe.detector.schedule, checkpoint, recipe.seed, device)
 
 

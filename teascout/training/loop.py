@@ -34,6 +34,7 @@ class Task:
     draw_batch: Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
     loss: Loss
     validate: Callable[[Any], str]  # figures for the person watching
+    slow_to_draw: bool = False  # then other processes may draw, and `draw_batch` must pickle
 
 
 class _Batches(Dataset):
@@ -73,12 +74,11 @@ def fit(
             part.load_state_dict(saved[name])
 
     remaining = range(rates.last_epoch, total)
-    workers = 0 if device == "cpu" else max(1, cores() - 2)
     batches = DataLoader(
         _Batches(task, schedule.batch, seed),
         batch_size=None,
         sampler=remaining,
-        num_workers=workers,
+        num_workers=_spare_cores(device) if task.slow_to_draw else 0,
         worker_init_fn=_use_one_thread,
     )
     losses, saved_at = [], time.monotonic()
@@ -111,6 +111,10 @@ def fit(
             losses.clear()
     network.load_state_dict(average.module.state_dict())
     network.eval()
+
+
+def _spare_cores(device: str) -> int:
+    return 0 if device == "cpu" else max(1, cores() - 2)
 
 
 def _use_one_thread(_: int) -> None:

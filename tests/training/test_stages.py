@@ -56,6 +56,16 @@ def test_an_interrupted_run_resumes_offline_to_the_same_weights(
     torch.testing.assert_close(run.classifier().state_dict(), whole.classifier().state_dict())
 
 
+def test_pictures_drawn_by_other_processes_give_the_same_weights(
+    tmp_path, monkeypatch, dataset, tiny_settings, tiny_runs
+):
+    """As beside a GPU. Python 3.14 does not fork them, so their work is pickled."""
+    monkeypatch.setattr(loop, "_spare_cores", lambda _: 1)
+    run, alone = Run(tmp_path), Run(tiny_runs["paper"])
+    train([dataset], run, adjusted(PRESETS["paper"], tiny_settings), device="cpu")
+    torch.testing.assert_close(run.detectors().state_dict(), alone.detectors().state_dict())
+
+
 def test_checkpoints_serve_only_the_same_data_and_settings(tmp_path, dataset, tiny_runs):
     run = Run(shutil.copytree(tiny_runs["field"], tmp_path / "run"))
     recipe = run.plan().recipe
