@@ -13,7 +13,7 @@ import numpy as np
 
 Z_95 = NormalDist().inv_cdf(0.975)
 
-_LEAST_LIKENESS = 1e-5  # as good as none
+_LIKENESSES = 1e-5, 1 - 1e-5  # as good as none, and as complete
 _LEAST_CHANCE = 1e-9  # below it, a sum from the other end is rounding error
 _DOUBT_STOPS = 0.5  # a few stops can agree by luck, so this much of the widest scatter is added
 
@@ -23,7 +23,8 @@ def at_most(flagged: int, leaves: int, share: float, likeness: float) -> float:
     """The chance of so few flagged leaves or fewer, where the true share is `share`."""
     if not 0 <= flagged < leaves:
         return float(flagged >= 0)
-    share, weight = min(max(share, 1e-9), 1 - 1e-9), 1 / max(likeness, _LEAST_LIKENESS) - 1
+    least, most = _LIKENESSES
+    share, weight = min(max(share, 1e-9), 1 - 1e-9), 1 / min(max(likeness, least), most) - 1
     a, b, k = share * weight, (1 - share) * weight, np.arange(flagged)
     none = math.lgamma(b + leaves) - math.lgamma(b) + math.lgamma(weight)
     none -= math.lgamma(weight + leaves)

@@ -20,6 +20,12 @@ def test_the_beta_binomial_is_scipys(leaves, share, likeness):
     assert [at_most(k, leaves, share, likeness) for k in counts] == pytest.approx(expected(counts))
 
 
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_leaves_that_are_wholly_alike_are_flagged_together(share):
+    chances = [at_most(flagged, 30, share, 1) for flagged in (0, 15, 29, 30)]
+    assert chances == pytest.approx([1 - share] * 3 + [1], abs=1e-3)
+
+
 def test_single_leaves_rule_out_what_the_binomial_does():
     assert ruled_out(0, np.ones(20, int), 0.5, 0.01) == pytest.approx(1 - 0.01**0.05, abs=1e-4)
 
