@@ -41,7 +41,7 @@ def test_any_log_gets_a_report_and_sick_leaves_alone_are_never_clean(tmp_path, s
     sprayed = {"date": date.today() - timedelta(rng.choice([1, 5, 12])), "work": "spraying"}
     estate = Estate(diary=[sprayed], thresholds=rng.choice([{}, {"red_spider": "10%"}]))
     lat, lon = HOME
-    outlines = rng.choice([{}, {"a": shapely.Point(lon, lat).buffer(5e-4)}])
+    outlines = rng.choice([{}, {"a": shapely.MultiPolygon([shapely.Point(lon, lat).buffer(5e-4)])}])
     findings = survey(write(tmp_path, entries), outlines, estate)
 
     write_page(findings, tmp_path, tmp_path / "a.html")
