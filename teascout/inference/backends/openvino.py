@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
+import cv2
 import numpy as np
 
 from teascout.bundle.graphs import DetectorGraphs, Graphs
@@ -26,6 +27,7 @@ sys.modules.setdefault("openvino.tools.ovc", _absent)
 import openvino  # noqa: E402
 
 _CROP_BATCH = 2  # a free batch size is slower, as is 1; a larger one is no quicker
+_VNNI = 23, 28  # OpenCV's numbers for AVX512-VNNI and AVX-VNNI
 _COMPILING = threading.Lock()
 
 
@@ -82,14 +84,20 @@ def _compiled(jobs: list[tuple[Path, int]]) -> list[Any]:
         return list(pool.map(lambda job: one(*job), jobs))
 
 
-def _for_batch(path: Path, size: int) -> Path:
-    fixed = path.with_suffix(f".{size}.onnx")
+def _tuned_reader(path: Path) -> Path:
+    """Without VNNI, OpenVINO's INT8 products are slower than FP32's, and its convolutions fast."""
+    pointwise = not any(map(cv2.checkHardwareSupport, _VNNI))
+    fixed = path.with_suffix(f".{_CROP_BATCH}{'-pointwise' * pointwise}.onnx")
     with _COMPILING:  # or a second lane would replace the file that the first is compiling
         if not fixed.exists() or fixed.stat().st_mtime_ns < path.stat().st_mtime_ns:
             import onnx
 
+            from teascout.bundle.pointwise import as_convolutions
+
             model = onnx.load(path)
-            model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = size
+            if pointwise:
+                as_convolutions(model)
+            model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = _CROP_BATCH
             write_atomically(fixed, model.SerializeToString())
     return fixed
 
@@ -103,7 +111,7 @@ class _Runner:
     def __init__(self, graphs: Graphs, threads: int) -> None:
         self._graphs, self._threads = graphs, threads
         whole = next(iter(graphs.by_side.values()))
-        reading = _for_batch(graphs.features, _CROP_BATCH), threads
+        reading = _tuned_reader(graphs.features), threads
         reader, *models = _compiled([reading, *_Detection.jobs(whole, threads)])
         self._detections = {whole: _Detection(whole, models)}
         self._reader = reader.create_infer_request()
