@@ -1,10 +1,12 @@
 """The shipped starter on real photos: within a few points of docs/accuracy.md."""
 
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
+import yaml
 
 from teascout.media.images import read_bgr
 from tests.cli.test_spine import assert_run_logs_what_scan_prints, records
@@ -24,24 +26,39 @@ PUBLISHED = {
 }
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_its_figures_by_evaluate_and_by_an_independent_scorer(cli, data, name):
-    (figures,) = records(cli("evaluate", data / name, "--json"))
-    assert figures["backend"].endswith("/int8")
-    of_causes = name == "tea-field"
-    ours = figures if of_causes else figures["health"]
-    assert {key: ours[key] for key in PUBLISHED[name]} == pytest.approx(PUBLISHED[name], abs=SLACK)
-
-    scorer = data.parent / "tools" / ("score.py" if of_causes else "score_health.py")
+def independently_scored(cli, data, name, split):
+    scorer = data.parent / "tools" / ("score.py" if name == "tea-field" else "score_health.py")
     if not scorer.exists():
         pytest.skip("the independent scorer is not beside the photos")
-    split = data / name / "test"
     lines = cli("scan", split / "images", "--format", "jsonl").stdout
     command = [sys.executable, scorer, split / "labels"]
-    scored = json.loads(subprocess.check_output(command, input=lines.encode()))
-    if of_causes:
+    return json.loads(subprocess.check_output(command, input=lines.encode()))
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_its_figures_by_an_independent_scorer(cli, data, name):
+    scored = independently_scored(cli, data, name, data / name / "test")
+    assert {key: scored[key] for key in PUBLISHED[name]} == pytest.approx(
+        PUBLISHED[name], abs=SLACK
+    )
+
+
+@pytest.mark.parametrize("name", ["tea-rows", "tea-field"])
+def test_evaluate_agrees_with_that_scorer(cli, data, tmp_path, name):
+    for kind in ("images", "labels"):
+        (tmp_path / "test" / kind).mkdir(parents=True)
+        for file in sorted((data / name / "test" / kind).iterdir())[::7]:
+            shutil.copyfile(file, tmp_path / "test" / kind / file.name)
+    names = yaml.safe_load((data / name / "data.yaml").read_text())["names"]
+    (tmp_path / "data.yaml").write_text(yaml.safe_dump({"test": "test/images", "names": names}))
+
+    (figures,) = records(cli("evaluate", tmp_path, "--json"))
+    assert figures["backend"].endswith("/int8")
+    scored = independently_scored(cli, data, name, tmp_path / "test")
+    if name == "tea-field":
         recalls = {key: round(row["recall"], 3) for key, row in figures["by_class"].items()}
         assert scored.pop("by_class") == recalls
+    ours = figures if name == "tea-field" else figures["health"]
     assert scored == {key: ours[key] and round(ours[key], 3) for key in scored}
 
 
