@@ -26,7 +26,8 @@ def random_pictures(rng, name, verdicts, model):
             leaves = {verdict: rng.choice([0, 1, 1, 30, 30]) for verdict in some}
             more = {"camera": name} if way == "camera" else {"section": name}
             more["content"] = source = f"{name}-{days}-{n}"
-            at_m = (rng.choice([0, 9 * n]), 0) if way == "flight" else None
+            north_m = 1000 * (name == "sick")  # an outline would take its pictures
+            at_m = (rng.choice([0, 9 * n]), north_m) if way == "flight" else None
             yield picture(at_m, days, source, model=model, more=more, **leaves)
 
 
