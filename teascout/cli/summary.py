@@ -3,13 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from teascout.core.class_names import display_name
 from teascout.core.results import DAMAGED, UNCERTAIN, Doubt, Flaw, Result
-from teascout.edge.files import FileLogger
 from teascout.media.video import is_video
 from teascout.survey.section_names import natural_order
+
+if TYPE_CHECKING:
+    from teascout.edge.files import FileLogger
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -36,7 +38,7 @@ class Summary:
             tally.leaves.update(leaf.reason or leaf.label for leaf in result.leaves)
             tally.found.update({leaf.label for leaf in result.leaves} - {self._healthy, UNCERTAIN})
 
-    def lines(self, files: int, logged: FileLogger | None, placed: bool) -> Iterator[str]:
+    def lines(self, files: int, logged: "FileLogger | None", placed: bool) -> Iterator[str]:
         """`placed` is whether the user has said where the pictures were taken."""
         for section, kind in sorted(self._tallies, key=lambda key: natural_order(key[0])):
             tally = self._tallies[section, kind]

@@ -39,9 +39,13 @@ def command(
     """
     import sys
     from collections.abc import Iterator
-    from contextlib import nullcontext
+    from concurrent.futures import ThreadPoolExecutor
+    from contextlib import ExitStack
 
     from teascout.bundle.store import resolve_model
+
+    bundle = ThreadPoolExecutor(1).submit(resolve_model, model, data_dir)  # while the rest loads
+
     from teascout.cli.output import print_results
     from teascout.cli.summary import Summary
     from teascout.core.errors import ImageError
@@ -50,10 +54,8 @@ def command(
     from teascout.core.results import Result
     from teascout.core.text import printable, tidy
     from teascout.edge.annotations import Annotator, NotOurs
-    from teascout.edge.files import FileLogger
     from teascout.inference.judging import Judged
     from teascout.inference.scout import Scout
-    from teascout.log.writer import LogWriter
     from teascout.media.inputs import media_files, pictures_in
     from teascout.media.video import is_video
     from teascout.survey.section_names import folder_sections
@@ -67,7 +69,7 @@ def command(
     else:
         sections = dict.fromkeys(files, printable(tidy(section))) if section else {}
     annotator = Annotator(annotate, files) if annotate else None
-    scout = Scout(resolve_model(model, data_dir), backend, precision, lanes=None)
+    scout = Scout(bundle.result(), backend, precision, lanes=None)
     healthy = scout.bundle.manifest.healthy
     stated, summary, kept = Pose(height_m=distance), Summary(healthy, left_out), 0
 
@@ -92,9 +94,14 @@ def command(
                     kept += 1
             yield judged.result
 
-    with LogWriter(data_dir) if data_dir else nullcontext() as log:
-        logged = FileLogger(log, camera, stated, sections.get) if log else None
-        if logged:
+    log = logged = None
+    with ExitStack() as stack:
+        if data_dir:
+            from teascout.edge.files import FileLogger
+            from teascout.log.writer import LogWriter
+
+            log = stack.enter_context(LogWriter(data_dir))
+            logged = FileLogger(log, camera, stated, sections.get)
             pictures = logged.take(scout, files)
         else:
             unjudged = (picture for file in files for picture in pictures_in(file))
