@@ -13,6 +13,7 @@ from teascout.survey.arrays import Logged
 _LEAST_AREA = 0.04  # of the picture, for its main leaf; a row camera's largest have half that
 _NEAR_CENTRE = 0.15  # of the picture's side; so that size still counts among central leaves
 _RIVAL, _MOST_RIVALS = 0.7, 3  # more leaves so prominent, and the photo was aimed at none
+_CANOPY_LEAVES = 40  # in a picture; a close-up has about ten, and a row camera over a hundred
 _FLAG_FIRST = 1.1  # of two leaves that are about as prominent, the flagged one counts
 _CROWD, _CROWD_SHARE = 3, 1 / 3  # a disease on so many leaves of a photo counts wherever they are
 
@@ -21,6 +22,7 @@ _CROWD, _CROWD_SHARE = 3, 1 / 3  # a disease on so many leaves of a photo counts
 class Aims:
     main: np.ndarray  # for each leaf, whether it is the one that counts if its frame is a close-up
     close: np.ndarray  # for each frame, whether it looks like a close-up
+    wide: np.ndarray  # and whether it plainly is none: it is filmed, or shows a canopy
 
 
 def aims(logged: Logged, assessed: np.ndarray) -> Aims:
@@ -37,6 +39,8 @@ def aims(logged: Logged, assessed: np.ndarray) -> Aims:
     close = np.zeros(frames, bool)
     close[frame[top]] = (area[top] >= _LEAST_AREA) & (leaves["track"][top] == 0)
     close &= np.bincount(frame[prominence >= least[frame]], minlength=frames) <= _MOST_RIVALS
+    wide = ~close & (np.bincount(frame, minlength=frames) > _CANOPY_LEAVES)
+    wide[frame[top]] |= leaves["track"][top] != 0
 
     named = np.flatnonzero(logged.among(logged.diseases))
     pairs = frame[named] * len(logged.verdicts) + logged.verdict[named]
@@ -46,7 +50,7 @@ def aims(logged: Logged, assessed: np.ndarray) -> Aims:
     prominence[named[crowding]] += prominence.max(initial=0)
     main = np.zeros(len(leaves), bool)
     main[_greatest(prominence, frame)] = True
-    return Aims(main, close)
+    return Aims(main, close, wide)
 
 
 def _greatest(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

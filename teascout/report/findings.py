@@ -27,8 +27,6 @@ from teascout.survey.sections import Outlines, assign
 FRESH_DAYS = 7
 SUPERSEDED_DAYS = 14  # a survey made in another way counts beside a newer one for this long
 
-_GLANCE = 0.25  # of a survey's leaves; a later one with fewer does not lift its visit
-
 
 @dataclass(frozen=True, eq=False)
 class Section:
@@ -181,20 +179,24 @@ def _placed(
 
 
 def _verdicts(judge: Judge, series: list[Series]) -> Iterator[Verdict]:
-    for *earlier, latest in series:
+    """Of each series' latest survey, and of earlier visits that no later survey has lifted."""
+
+    def lifts(later: Survey, survey: Survey) -> bool:
+        is_glance = later.is_glance_beside(survey)
+        return not is_glance or judge.verdict(later).status is SectionStatus.CLEAN
+
+    for own in series:
         # A fixed camera sees one spot, so it supersedes no walk or flight.
-        rivals = [one[-1].last_day for one in series if latest.camera or not one[-1].camera]
-        if (max(rivals) - latest.last_day).days > SUPERSEDED_DAYS:
-            continue
-        yield (verdict := judge.verdict(latest))
-        if verdict.causes or verdict.status is SectionStatus.CLEAN:
-            continue
-        before = next((survey for survey in earlier[::-1] if survey.assessed), latest)
-        if (
-            latest.assessed < _GLANCE * before.assessed
-            and (standing := judge.verdict(before)).causes
-        ):
-            yield standing
+        rivals = [s for one in series for s in one if own[-1].camera or not s.camera]
+        later = [s for s in rivals if (s.last_day - own[-1].last_day).days > SUPERSEDED_DAYS]
+        told: set[str] = set()
+        for survey in own[::-1]:
+            if not any(lifts(each, survey) for each in later[::-1]):
+                labels = {cause.label for cause in judge.verdict(survey).causes}
+                if labels - told or not later:
+                    yield judge.verdict(survey)
+                told |= labels
+            later.append(survey)
 
 
 def _gravity(verdict: Verdict) -> tuple[int, int]:

@@ -76,17 +76,26 @@ def _spray(findings: Findings, work: Work) -> Spray:
             if all(findings.looked_for(survey, label) for survey in surveys)
         ]
 
-    outcomes = []
-    given = {name for _, *surveys in sprayed for each in surveys for name in each.leaves.verdicts}
-    for label in (name for name in findings.logged.flags if name in given):
-        ours = compared(sprayed, label)
-        if any(_stands_out(each) for each in ours):
-            others = compared(unsprayed, label)
-            found = [each for each in others if _stands_out(each)]
-            rest = [each.section for each in others if each not in found]
-            outcomes.append(SprayResult(label, ours, found, list(dict.fromkeys(rest))))
-    names = list(dict.fromkeys(name for name, *_ in sprayed))
-    return Spray(work, outcomes, names, [s.name for s in treated if s.name not in names])
+    def stands_out(survey: Survey, label: str) -> bool:
+        """Whether it earned a visit, or is more than a few false alarms or ordinary damage."""
+        return label in survey.leaves.verdicts and (
+            findings.judge.evidence(survey, label).chance < _CHANCE_SHOWN
+            or any(cause.label == label for cause in findings.judge.verdict(survey).causes)
+        )
+
+    outcomes, names = [], dict.fromkeys(name for name, *_ in sprayed)
+    for label in findings.logged.flags:
+        ours = [pair for pair in sprayed if any(stands_out(s, label) for s in pair[1:])]
+        for pair in ours:
+            if not compared([pair], label):  # the other survey's model lacks the label
+                names.pop(pair[0], None)
+        if compared(ours, label):
+            theirs = [pair for pair in unsprayed if any(stands_out(s, label) for s in pair[1:])]
+            found = compared(theirs, label)
+            rest = dict.fromkeys(each.section for each in compared(unsprayed, label))
+            unaffected = [name for name in rest if all(name != pair[0] for pair in theirs)]
+            outcomes.append(SprayResult(label, compared(sprayed, label), found, unaffected))
+    return Spray(work, outcomes, [*names], [s.name for s in treated if s.name not in names])
 
 
 def _days(findings: Findings, section: str) -> list[date]:
@@ -100,13 +109,16 @@ def _pairs(findings: Findings, section: Section, day: date, end: date) -> Iterat
     """
     until = min([day + WINDOW, *(later for later in _days(findings, section.name) if later > day)])
     for series in section.series:
-        read = [survey for survey in series if survey.assessed]
-        before = [survey for survey in read if day - WINDOW <= survey.last_day <= day]
-        after = [survey for survey in read if day < survey.first_day and survey.last_day <= until]
+        before = _full([s for s in series if day - WINDOW <= s.last_day <= day])
+        after = _full([s for s in series if day < s.first_day and s.last_day <= until])
         if before and after:
             yield section.name, before[-1], min(after, key=lambda s: abs(s.last_day - end))
 
 
-def _stands_out(comparison: Comparison) -> bool:
-    """Whether either survey found more than a few false alarms, or than ordinary damage."""
-    return min(comparison.before.chance, comparison.after.chance) < _CHANCE_SHOWN
+def _full(surveys: list[Survey]) -> list[Survey]:
+    """Those that are no mere glance beside the one before them."""
+    full: list[Survey] = []
+    for survey in surveys:
+        if survey.assessed and not (full and survey.is_glance_beside(full[-1])):
+            full.append(survey)
+    return full

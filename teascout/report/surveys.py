@@ -18,6 +18,8 @@ STOP_LIKENESS, UNNAMED_LIKENESS = 0.1, 0.05
 DAY_LIKENESS = 0.01  # of one camera's day, against its other days
 RETAKE_LIKENESS = 0.5  # of the close-ups of one stop, which may show one leaf
 
+_GLANCE = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class Counts:
@@ -70,6 +72,12 @@ class Survey:
         if self.camera:
             return f"camera {self.camera}"
         return "close-ups" if self.main_leaves else "wide pictures"
+
+    def is_glance_beside(self, other: "Survey") -> bool:
+        """Too small to take its place: in leaves, or in stops if they were made in two ways."""
+        if self.way == other.way:
+            return self.assessed < _GLANCE * other.assessed
+        return self.stops < _GLANCE * other.stops
 
     def likeness(self, label: str) -> float:
         """Of the leaves that one stop has in the sample."""

@@ -21,6 +21,7 @@ ENOUGH_REVIEWS = 5  # of a survey's flags of one label, to tell how many of the 
 # Of damaged main leaves in train and val, a fifth on sound bushes reach it, and all on sick ones.
 _SUSPECT_VOTE = 0.3
 _LOOK_S = 3600  # within it, leaves with different tracks are taken to be different leaves
+_VIEWS = 200
 
 
 def groups(labels: np.ndarray) -> list[np.ndarray]:
@@ -45,6 +46,8 @@ class Tally:
         _, cameras = np.unique([repr(kind[:2]) for kind in kinds], return_inverse=True)
         self._camera = cameras[frames["kind"]]
         self._aloft = np.array([kind.aloft for kind in kinds], bool)[frames["kind"]]
+        self._has_look = np.array([kind.has_look for kind in kinds], bool)[frames["kind"]]
+        self._wide = self._aloft | self._aims.wide
         self._still = [self._is_still(own) for own in groups(self._camera)]
 
     def series(self, frames: np.ndarray, sprayed: Collection[date]) -> Iterator[Series]:
@@ -58,9 +61,9 @@ class Tally:
             still = name and self._still[self._camera[frames[own[0]]]]
             for day in days:
                 close[day] = self._in_close_ups(frames[day])
-            if still and not self._stops(frames[max(days, key=len)]).any():
+            if still and self._has_one_view(frames[own]):
                 roving[own] = False
-                yield [self._survey(frames[day], close[day[0]], name) for day in days]
+                yield [self._survey(frames[day], close[day].mean() > 0.5, name) for day in days]
         for way in np.unique(close[roving]):
             chosen = frames[roving & (close == way)]
             outings = _outings(self._logged.day[chosen], {day.toordinal() for day in sprayed})
@@ -80,16 +83,23 @@ class Tally:
         recent = read.size and time_s[-1] - time_s[read[-1]] < DAY_S
         return day.clip(max=day[read[-1]]) if recent else day
 
-    def _in_close_ups(self, frames: np.ndarray) -> bool:
-        close = (self._aims.close[frames] & ~self._aloft[frames]).sum()
-        return bool(2 * close > np.count_nonzero(self._starts[frames + 1] - self._starts[frames]))
+    def _has_one_view(self, frames: np.ndarray) -> bool:
+        """Most of its latest photos are one stop: the dark, or a shadow, may set a few apart."""
+        read = frames[self._in_frame[frames] > 0]
+        photos = read[self._has_look[read]]
+        stop = self._stops((photos if photos.size else read)[-_VIEWS:]) if read.size else [0]
+        return bool(2 * np.bincount(stop).max() > len(stop))
+
+    def _in_close_ups(self, frames: np.ndarray) -> np.ndarray:
+        """Of one camera's day. Its photos go together, unless they are plainly of a canopy."""
+        near = ~self._wide[frames]
+        leafy = near & (self._starts[frames + 1] > self._starts[frames])
+        return near & (2 * self._aims.close[frames[near]].sum() > leafy.sum())
 
     def _stops(self, index: np.ndarray) -> np.ndarray:
-        frames, kinds = self._logged.frames[index], self._logged.kinds
-        looks = [
-            look_of_frame(self._db, key) if kinds[kind].has_look else None
-            for key, kind in frames[["key", "kind"]].tolist()
-        ]
+        frames = self._logged.frames[index]
+        keys = zip(frames["key"].tolist(), self._has_look[index], strict=True)
+        looks = [look_of_frame(self._db, key) if has_look else None for key, has_look in keys]
         return stop_numbers(frames["lon_lat"], looks, self._camera[index], self._aloft[index])
 
     def _survey(self, index: np.ndarray, close: bool, camera: str = "") -> Survey:

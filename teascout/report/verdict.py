@@ -84,8 +84,9 @@ class Judge:
         tests = _TESTS * max(len(series), _LEAST_SERIES) * (len(diseases) + len(UNNAMED_SIGNS))
         self._allowed = CHANCE_VISIT / tests
         self.evidence, self.known = cache(self._evidence), cache(self._known)
+        self.verdict = cache(self._verdict)
 
-    def verdict(self, survey: Survey) -> Verdict:
+    def _verdict(self, survey: Survey) -> Verdict:
         given = survey.leaves.verdicts
         labels = [name for name in (*self._diseases, *UNNAMED_SIGNS) if name in given]
         shown = [self.evidence(survey, label) for label in labels]

@@ -10,14 +10,15 @@ from teascout.core.geo import Pose, moved
 from teascout.core.settings import read_toml
 from teascout.inference.ground import place
 from teascout.log.database import open_log
+from teascout.media.thumbnails import look_of
 from teascout.report.estate import Estate
 from teascout.report.findings import visits_now
 from teascout.report.sprays import sprays
 from teascout.report.summary import summary
 from teascout.report.verdict import SectionStatus
 from teascout.survey.filters import Period
-from tests.log.logs import DAY_S, HOME, NOW_S, Model, picture
-from tests.report.surveys import flight, pole
+from tests.log.logs import DAY_S, HOME, NOW_S, Model, noise, picture
+from tests.report.surveys import flight, pole, walk
 
 SICK = {"healthy": 12, "red_spider": 8}
 
@@ -75,6 +76,53 @@ def test_a_pole_and_a_flight_in_one_section_hide_nothing_of_each_other(conclude)
     assert [section.status.value for section in found.values()] == ["visit", "visit", "looks clean"]
 
 
+def test_no_glance_lifts_a_visit_unless_it_looks_clean(conclude):
+    _, found = conclude(
+        [entry for name in "abcde" for entry in flight(name, ago_days=20, healthy=90, leaf_spot=20)]
+        + flight("a", 1, ago_days=9, healthy=20)
+        + flight("a", 1, healthy=20)
+        + walk("b", ["healthy"])
+        + flight("c", 1, red_spider=20)
+        + walk("d", ["healthy"] * 10)
+        + flight("e", ago_days=9, healthy=20)
+        + flight("e", 1, healthy=20)
+    )
+    causes = [{cause.label for cause in section.causes} for section in found.values()]
+    assert causes == [{"leaf_spot"}, {"leaf_spot"}, {"leaf_spot", "red_spider"}, set(), set()]
+
+
+@pytest.mark.parametrize("how", ["aloft", "filmed", "crowded"])
+def test_a_walk_and_wider_pictures_of_one_day_are_judged_apart(conclude, how):
+    def wide(name, stops, sick=0):
+        leaves = 100 if how == "crowded" else 20
+        for n, entry in enumerate(flight(name, stops, healthy=leaves - sick, red_spider=sick)):
+            pose = replace(entry.result.pose, height_m=2.0 if how == "aloft" else None)
+            tracks = tuple(f"{name}{n}-{k}" for k in range(leaves * (how == "filmed")))
+            first = replace(entry.result.leaves[0], box=(300, 300, 340, 340))
+            others = (replace(each, box=(0, 0, 40, 40)) for each in entry.result.leaves[1:])
+            result = replace(entry.result, pose=pose, leaves=(first, *others))
+            yield replace(entry, result=result, tracks=tracks)
+
+    spotted = ("leaf_spot", *("healthy",) * 6)
+    _, found = conclude(
+        walk("hotspot", ["healthy"] * 20)
+        + list(wide("hotspot", 4, sick=6))
+        + walk("well", ["healthy"] * 10)
+        + walk("well", ["healthy"] * 10, spotted, range(10, 20))
+        + list(wide("well", 25))
+    )
+    assert [section.status.value for section in found.values()] == ["visit", "looks clean"]
+
+
+def test_a_few_odd_photos_do_not_turn_a_pole_into_a_walk(conclude):
+    def photos(seeds, **leaves):
+        return [picture(more={"camera": "p", "look": look_of(noise(n))}, **leaves) for n in seeds]
+
+    dark = photos(range(2, 20), flaw="dark")
+    _, found = conclude(photos([0, 0, 1, 0], healthy=150) + dark)
+    assert found["p"].note.endswith("in view of camera p")
+
+
 def test_a_cameras_night_is_no_survey_but_a_dark_day_is(conclude):
     midnight = (NOW_S - time.mktime(ago(0).timetuple())) / DAY_S  # in days ago
     entries = [*pole("a", midnight + 0.3, healthy=150), *pole("b", midnight + 1.3, healthy=150)]
@@ -120,6 +168,29 @@ def test_a_spray_is_shown_before_and_after_beside_unsprayed_sections(conclude, t
     ]
     assert (outcome.unaffected, latest.uncompared) == (["well"], ["once"])
     assert "(20 of 400 leaves, 5.0%) after; -35.0 points (" in summary(findings, tmp_path)
+
+
+def test_a_spray_is_not_compared_by_a_glance_nor_a_visit_called_nothing(conclude, tmp_path):
+    old = Model("old", ("healthy", "leaf_rust"))
+    findings, _ = conclude(
+        flight("glance", ago_days=9, **SICK)
+        + flight("glance", 1, ago_days=7, healthy=20)
+        + flight("glance", ago_days=3, healthy=20)
+        + flight("glance", 1, **SICK)
+        + pole("threshold", 9, healthy=95, leaf_spot=5)
+        + pole("threshold", healthy=95, leaf_spot=5)
+        + flight("renamed", ago_days=9, model=old, healthy=10, leaf_rust=10)
+        + flight("renamed", healthy=20),
+        thresholds={"leaf_spot": "5%"},
+        diary=[
+            {"date": ago(6), "work": "spraying", "sections": name}
+            for name in ("glance", "threshold", "renamed")
+        ],
+    )
+    glance, threshold, renamed = sprays(findings)
+    assert [each.trend for each in glance.outcomes[0].sprayed] == ["lower"]
+    assert [outcome.label for outcome in threshold.outcomes] == ["leaf_spot"]
+    assert (renamed.compared, renamed.uncompared) == ([], ["renamed"])
 
 
 def test_simulated_frames_and_wild_clocks_stay_out_of_a_real_report(conclude, tmp_path):
