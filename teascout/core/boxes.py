@@ -29,6 +29,25 @@ def ious(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
     return shared / np.maximum(areas(a_xyxy)[:, None] + areas(b_xyxy) - shared, 1e-12)
 
 
+def close_pairs(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The pairs in which a box of `a` holds the centre of one of `b`: indices, shared area, IoU.
+
+    That is every pair in which over half of the second lies in the first, and in a canopy it is
+    far quicker than to measure all.
+    """
+    x, y = ((b_xyxy[:, :2] + b_xyxy[:, 2:]) / 2).T
+    by_y = y.argsort()
+    starts, ends = y[by_y].searchsorted(a_xyxy[:, 1::2].T)
+    counts = np.maximum(ends - starts, 0)
+    rows = np.arange(len(a_xyxy)).repeat(counts)
+    columns = by_y[np.arange(len(rows)) + (ends - counts.cumsum()).repeat(counts)]
+    held = (a_xyxy[:, 0].repeat(counts) <= x[columns]) & (x[columns] <= a_xyxy[:, 2].repeat(counts))
+    rows, columns = rows[held], columns[held]
+    a, b = a_xyxy[rows], b_xyxy[columns]
+    shared = areas(np.c_[np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:])])
+    return rows, columns, shared, shared / np.maximum(areas(a) + areas(b) - shared, 1e-12)
+
+
 def corners(boxes_xywh: np.ndarray) -> np.ndarray:
     """Centre and size to x1, y1, x2, y2."""
     centres, halves = boxes_xywh[..., :2], boxes_xywh[..., 2:4] / 2

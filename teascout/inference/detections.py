@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from teascout.core.boxes import ious, suppress
+from teascout.core.boxes import close_pairs, suppress
 
 _VOTING_IOU = 0.55
 
@@ -30,11 +30,13 @@ def merged(candidates: Detections, max_iou: float) -> Detections:
     """
     boxes, scores = candidates.boxes_xyxy, candidates.scores
     kept = suppress(boxes, scores, max_iou)
-    agree = ious(boxes[kept], boxes) > _VOTING_IOU
-    agree[np.arange(len(kept)), kept] = True  # even a box with no area
-    shares = agree * scores**2
-    shares /= shares.sum(1, keepdims=True)
-    return Detections(shares @ boxes, scores[kept], shares @ candidates.class_scores)
+    survivors, voters, _, overlaps = close_pairs(boxes[kept], boxes)
+    agree = (overlaps > _VOTING_IOU) & (kept[survivors] != voters)
+    weighted = np.c_[np.ones(len(boxes)), boxes, candidates.class_scores] * scores[:, None] ** 2
+    sums = weighted[kept]
+    np.add.at(sums, survivors[agree], weighted[voters[agree]])
+    means = sums[:, 1:] / sums[:, :1]
+    return Detections(means[:, :4].astype(boxes.dtype), scores[kept], means[:, 4:])
 
 
 def joined(parts: Sequence[Detections]) -> Detections:

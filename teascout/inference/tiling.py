@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from teascout.bundle.manifest import Manifest
-from teascout.core.boxes import areas, longest_sides, suppress
+from teascout.core.boxes import areas, close_pairs, longest_sides, suppress
 from teascout.inference.detections import Detections
 
 OVERLAP = 0.25
@@ -65,8 +65,6 @@ def one_a_leaf(found: Detections, windows: np.ndarray, views: np.ndarray) -> np.
     A box also yields to a better one from a coarser window that holds it: a fine tile can take
     part of a large leaf for a leaf.
     """
-    import shapely  # a picture of one window never needs it
-
     spans = longest_sides(windows).astype(float)
     coarseness = np.r_[np.inf, spans[1:]][views]
     large = longest_sides(found.boxes_xyxy) >= _COARSE_SHARE * spans[views]
@@ -75,17 +73,12 @@ def one_a_leaf(found: Detections, windows: np.ndarray, views: np.ndarray) -> np.
     order = np.argsort(-found.scores, kind="stable")
     order = order[wanted[order]]
     boxes, coarseness = found.boxes_xyxy[order], coarseness[order]
-    # Only neighbours are compared, so the work grows with the leaves and not with their square.
-    shapes = shapely.box(*boxes.T)
-    pairs = shapely.STRtree(shapes).query(shapes)
-    better, worse = pairs = pairs[:, pairs[0] < pairs[1]]
-    a, b = boxes[better], boxes[worse]
-    shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).prod(1)
-    same = shared > _SAME_LEAF_IOU * (areas(a) + areas(b) - shared)
-    held = (shared > _HELD_SHARE * areas(b)) & (coarseness[better] > coarseness[worse])
+    better, worse, shared, overlaps = close_pairs(boxes, boxes)
+    same = overlaps > _SAME_LEAF_IOU
+    held = (shared > _HELD_SHARE * areas(boxes[worse])) & (coarseness[better] > coarseness[worse])
     alive = np.ones(len(order), bool)
     for yields in (same, held):
-        for winner, loser in sorted(pairs.T[yields].tolist()):
+        for winner, loser in sorted(np.c_[better, worse][yields & (better < worse)].tolist()):
             if alive[winner]:
                 alive[loser] = False
     return order[alive]
