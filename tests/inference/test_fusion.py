@@ -64,4 +64,5 @@ def test_nothing_found():
 
 def test_merging_averages_the_boxes_of_one_leaf_and_keeps_others_apart():
     found = detections([[0, 0, 10, 10], [0, 0, 12, 10], [30, 0, 40, 10]], [0.5, 0.5, 0.9])
-    assert merged(found, 0.45).boxes_xyxy.tolist() == [[30, 0, 40, 10], [0, 0, 11, 10]]
+    expected = np.array([[30, 0, 40, 10], [0, 0, 11, 10]])
+    assert merged(found, 0.45).boxes_xyxy == pytest.approx(expected)
