@@ -25,7 +25,7 @@ from teascout.core.files import replacing, scratch_folder
 from teascout.core.progress import track
 from teascout.log.clock import clock_of, now_s, utc
 from teascout.log.copying import Copied, copy_frames, copy_history, frame_pages
-from teascout.log.database import connect, insert, named_rows, open_log
+from teascout.log.database import connect, insert, means_damage, named_rows, open_log
 from teascout.log.identity import device_id, stored_name
 from teascout.log.lock import is_being_written
 from teascout.log.pictures import frame_name, is_crop, stored_bytes
@@ -121,13 +121,15 @@ def open_archive(path: Path) -> Iterator[ZipFile]:
     try:
         with _Rationed(path) as file, ZipFile(file) as archive:
             members = archive.infolist()
+            if any(member.header_offset < 0 for member in members):
+                raise BadZipFile("a file lies before its start")
             if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise _too_large(f"{MAX_UNPACKED_BYTES >> 30} GB unpacked")
             # The other methods unpack in one piece, whatever size the member declares.
             if any(m.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for m in members):
                 raise LogError("it is not a plain zip; unzip it and name the folder")
             yield archive
-    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         remedy = "delete it and pack again"
         raise LogError(f"{path} is no archive, or is damaged ({error}); {remedy}") from error
     except LogError as error:
@@ -154,7 +156,8 @@ def _lacking(source: sqlite3.Connection, folder: Path) -> Iterator[Fields]:
     query = f"SELECT count(*) FROM frames WHERE run = ? AND sequence BETWEEN ? AND ? AND {_WHOLE}"
     for path in folder.glob(ARCHIVES):
         # Whatever a damaged archive held is packed again.
-        with suppress(LogError, KeyError, ValueError, TypeError), open_archive(path) as archive:
+        unread = suppress(LogError, OSError, KeyError, ValueError, TypeError)
+        with unread, open_archive(path) as archive:
             for run, first, last, frames in _listed(archive, _CONTENTS):
                 if source.execute(query, [run, first, last]).fetchone() == (frames,):
                     spans[run].append(range(first, last + 1))
@@ -204,6 +207,8 @@ def _write(source: sqlite3.Connection, batch: _Batch, data_dir: Path, path: Path
                     insert(part, "INTO events", _packed_event(source, data_dir))
                 states = [state for _, *state in _corrections(part)]
         except sqlite3.Error as error:
+            if means_damage(error):  # the source's, whose `open_log` has it salvaged
+                raise
             raise LogError(f"cannot pack {data_dir} into {path.parent} ({error})") from error
         with replacing(path) as partial, ZipFile(partial, "w", strict_timestamps=False) as archive:
             archive.writestr(ZipInfo(_CONTENTS), json.dumps(list(_spans(source, frames))))

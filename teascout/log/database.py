@@ -13,6 +13,7 @@ from teascout.log.schema import ANY_REAL_FRAME, IS_REAL, LOG_FILE, MIGRATIONS, F
 SUSPECT_FILE = "log.suspect"  # left by a reader that met damage, so that a writer looks for it
 
 _BUSY_S = 30.0
+_GARBLED = "Could not decode to UTF-8"
 _MENDED_BY = "the next run, scan, pack or merge with this --data-dir salvages what it can"
 
 
@@ -111,8 +112,8 @@ def refusal(data_dir: Path, error: BaseException) -> str:
 
 
 def means_damage(error: BaseException) -> bool:
-    """SQLite's `malformed` and `not a database`; its other errors are subclasses."""
-    return type(error) is sqlite3.DatabaseError
+    """Garbled text, `malformed` or `not a database`. SQLite's other errors are subclasses."""
+    return type(error) is sqlite3.DatabaseError or str(error).startswith(_GARBLED)
 
 
 @contextmanager
@@ -140,7 +141,8 @@ def open_log(data_dir: str | Path, whole: bool = False) -> Iterator[sqlite3.Conn
 def suspected(data_dir: Path, error: Exception) -> LogError:
     with suppress(OSError):
         (data_dir / SUSPECT_FILE).touch()
-    return LogError(f"{data_dir / LOG_FILE} is damaged and cannot be read ({error}); {_MENDED_BY}")
+    cause = _GARBLED if str(error).startswith(_GARBLED) else error  # which would quote all of it
+    return LogError(f"{data_dir / LOG_FILE} is damaged and cannot be read ({cause}); {_MENDED_BY}")
 
 
 def read_only(path: Path) -> sqlite3.Connection:

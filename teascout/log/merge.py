@@ -17,9 +17,10 @@ from teascout.core.progress import track
 from teascout.log.archive import ARCHIVES, open_archive
 from teascout.log.copying import Copied, apply_history, copy_frames, copy_history, frame_pages
 from teascout.log.crops import floor_bytes, free_bytes
-from teascout.log.database import connect, open_log
+from teascout.log.database import connect, means_damage, open_log, suspected
 from teascout.log.known import held_as
 from teascout.log.pictures import frame_name, is_crop, is_picture, stored_bytes
+from teascout.log.salvage import is_damaged
 from teascout.log.schema import CORRECTED, LOG_FILE, Fields
 from teascout.log.totals import Totals, shortfall
 from teascout.log.writer import LogWriter, mend_if_free
@@ -43,6 +44,8 @@ def merge(sources: Iterable[Path], data_dir: Path) -> Iterator[tuple[Path, Copie
                 (_merge_folder if source.is_dir() else _merge_archive)(source, data_dir, copied)
             except LogError as error:
                 yield source, error
+            except OSError as error:  # a bad spot on the stick is no reason to leave the others
+                yield source, LogError(f"cannot merge {source} into {data_dir} ({error})")
             else:
                 yield source, copied
 
@@ -104,6 +107,11 @@ def _merge_log(source_dir: Path, data_dir: Path, picture: _Pictures, copied: Cop
                 for frame in track(chain.from_iterable(frame_pages(source)), "copying pictures"):
                     _add_pictures(target, frame, data_dir, picture, copied)
         except sqlite3.Error as error:
+            if means_damage(error):
+                ours = suspected(data_dir, error)  # which has the next line read all of it
+                if is_damaged(data_dir):
+                    raise ours from error
+                raise  # for the source's `open_log` to tell
             raise LogError(f"cannot merge {source_dir} into {data_dir} ({error})") from error
     if copied.left_out:
         _tell(

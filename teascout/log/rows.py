@@ -62,7 +62,8 @@ class Batch:
 def event_record(
     kind: str, message: str, camera: str, now_uptime_s: float, facts: Fields | None = None
 ) -> Record:
-    row = {"uptime_s": now_uptime_s, "kind": kind, "camera": camera, "message": _text(message)}
+    row: Fields = {"uptime_s": now_uptime_s, "kind": kind}
+    row |= {"camera": _text(camera), "message": _text(message)}
     return Record("events", row | {"facts": None if facts is None else json.dumps(facts)})
 
 

@@ -3,7 +3,7 @@
 import itertools
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -38,13 +38,18 @@ def is_damaged(data_dir: Path, check: str | None = None) -> bool:
     path, wal = data_dir / LOG_FILE, data_dir / f"{LOG_FILE}-wal"
     if not path.exists() or not path.stat().st_size:
         return False
-    has_reason = (data_dir / SUSPECT_FILE).exists() or (wal.exists() and wal.stat().st_size)
+    is_suspect = (data_dir / SUSPECT_FILE).exists()
+    has_reason = is_suspect or (wal.exists() and wal.stat().st_size)
     if has_reason or path.stat().st_size < _ALWAYS_CHECKED_BYTES:
         check = check or "quick_check"
     try:
         with closing(read_only(path)) as db:
-            db.execute("SELECT * FROM sqlite_master").fetchall()
-            return bool(check) and db.execute(f"PRAGMA {check}(1)").fetchone() != ("ok",)
+            tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            if check and db.execute(f"PRAGMA {check}(1)").fetchone() != ("ok",):
+                return True
+            # SQLite's checks do not look at text, and no daemon starts with a garbled `state`.
+            read = [name for (name,) in tables if is_suspect or name == "state"]
+            return not all(all(map(_is_whole, db.execute(f'SELECT * FROM "{t}"'))) for t in read)
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         if isinstance(error, sqlite3.Error) and not means_damage(error):
             raise
@@ -114,7 +119,7 @@ def _open_damaged(data_dir: Path) -> sqlite3.Connection:
 
 def _open_leniently(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-    db.row_factory = sqlite3.Row
+    db.row_factory, db.text_factory = sqlite3.Row, _text
     db.execute("PRAGMA writable_schema = ON")  # or SQLite refuses a file that is cut short
     return db
 
@@ -147,6 +152,18 @@ def _rows(db: sqlite3.Connection, query: str, *values: object) -> Iterator[Field
     """The rows of a query, as far as they can be read."""
     with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
         for row in db.execute(query, values):
-            # Where a page was cut, SQLite reads zeros for the rest of a row.
-            if not any("\0" in value for value in row if isinstance(value, str)):
+            if _is_whole(row):
                 yield dict(row)
+
+
+def _is_whole(row: Iterable[object]) -> bool:
+    """Where a page was cut, SQLite reads zeros for the rest of a row."""
+    return not any("\0" in value for value in row if isinstance(value, str))
+
+
+def _text(stored: bytes) -> str:
+    """Garbled text spoils its row, and not those after it."""
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return "\0"

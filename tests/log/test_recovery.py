@@ -11,7 +11,7 @@ import pytest
 
 from teascout.core.errors import LogError
 from teascout.core.files import replacing, scratch_folder
-from teascout.log import crops, salvage
+from teascout.log import archive, crops, salvage
 from teascout.log.archive import pack
 from teascout.log.copying import Copied
 from teascout.log.database import connect
@@ -170,8 +170,8 @@ def test_an_intact_backup_refills_lost_leaves_here_and_in_the_office(tmp_path, u
     short = len(before) - len(ids(unit))
     assert short > 0 and added(backup, unit) == [Copied(0, short)]
     list(pack(unit, tmp_path))
-    for archive in sorted(tmp_path.glob("*.zip"), key=os.path.getmtime):
-        added(archive, tmp_path / "office")
+    for path in sorted(tmp_path.glob("*.zip"), key=os.path.getmtime):
+        added(path, tmp_path / "office")
     for data_dir in (unit, tmp_path / "office"):
         assert list(leaf_records(data_dir)) == before
         assert not any(column(data_dir, "SELECT reason FROM frames"))
@@ -183,6 +183,56 @@ def test_damage_that_a_reader_meets_in_a_large_log_is_salvaged(unit, monkeypatch
     with pytest.raises(LogError, match="next run, scan, pack or merge"):
         ids(unit)
     assert len(ids(write(unit, []))) > 120
+
+
+@pytest.mark.parametrize("work", ["pack", "merge"])
+def test_so_is_damage_that_pack_or_merge_meets(tmp_path, unit, monkeypatch, work):
+    monkeypatch.setattr(salvage, "_ALWAYS_CHECKED_BYTES", 0)
+    other = write(tmp_path / "other", pictures(60, 61))
+    zero_a_page_of_leaves(write(unit, pictures(0, 60)), choose=max)
+    if work == "merge":
+        assert "next run, scan, pack or merge" in str(*added(other, unit))
+        assert added(other, unit) == [Copied(1, 3)]
+    else:
+        monkeypatch.setattr(archive, "_pictures", lambda *_: {})  # which would meet it first
+        with pytest.raises(LogError, match="next run, scan, pack or merge"):
+            list(pack(unit, tmp_path))
+        assert next(pack(unit, tmp_path))[1].frames == 60
+
+
+def garble(data_dir, filling):
+    """Text, which SQLite's own checks pass over."""
+    log = data_dir / "log.sqlite"
+    log.write_bytes(log.read_bytes().replace(b"marked", filling * 6))
+
+
+def test_garbled_events_cost_only_themselves_and_do_not_stop_packing(tmp_path, unit):
+    with LogWriter(unit) as log:
+        for message in ("first", "marked", "between", "marked", "last"):
+            log.event("heat", message)
+    garble(unit, b"\xff")
+    with pytest.raises(LogError, match="next run, scan, pack or merge"):
+        list(pack(unit, tmp_path))
+    list(pack(unit, tmp_path))
+    query = "SELECT message FROM events WHERE kind = 'heat' ORDER BY sequence"
+    assert column(unit, query) == ["first", "between", "last"]
+
+
+@pytest.mark.parametrize("filling", [b"\0", b"\xff"])
+def test_garbled_state_keeps_no_daemon_from_starting(unit, filling):
+    with LogWriter(unit) as log:
+        log.record(state={"outbox": '["marked"]'})
+    garble(unit, filling)
+    with LogWriter(unit) as log:
+        assert log.recall("outbox") is None and "damaged" in log.last_loss[1]
+
+
+def test_an_archive_whose_list_is_damaged_stops_neither_merge_nor_pack(tmp_path, unit):
+    ((path, _),) = pack(write(unit, pictures(0, 2)), tmp_path)
+    content = path.read_bytes()
+    path.write_bytes(content[:-4] + b"\x7f" + content[-3:])  # where the list is said to start
+    assert "pack again" in str(*added(path, tmp_path / "office"))
+    assert next(pack(unit, tmp_path))[1].frames == 2
 
 
 def test_a_lost_first_page_costs_no_section_or_correction(unit):
