@@ -20,7 +20,7 @@ from teascout.log.schema import BY_PHONE, Fields
 
 _JUMP_S = 2.0
 _DAY_S = 86_400
-_FIRST_YEAR = 2010  # of a date that a file is believed in
+_YEARS = range(2010, 2070)  # in which a file's date is believed
 _UNSYNCHRONISED_US = 16_000_000  # the kernel's error bound when nothing steers its clock
 
 
@@ -84,7 +84,7 @@ class Clock:
         day, age_s = utc(max(file_s, 0) + _DAY_S / 2), self.now_s() - file_s  # in any time zone
         is_old_new_year = (day.month, day.day) <= (1, 2) and age_s > 300 * _DAY_S
         ahead_s = _DAY_S if self.trusted else math.inf
-        return day.year < _FIRST_YEAR or is_old_new_year or -age_s > ahead_s
+        return day.year not in _YEARS or is_old_new_year or -age_s > ahead_s
 
     def stamp(self, at_uptime_s: float) -> Fields:
         """The columns that date a record."""

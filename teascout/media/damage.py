@@ -29,7 +29,9 @@ def check_jpeg(content: bytes) -> None:
     while (index := markers.searchsorted(at)) < len(markers):
         start = int(markers[index])
         code = content[start + 1]
-        if scan and content.find(_HOLE, at, start) >= 0 and not _may_be_flat(scan, first_symbols):
+        # Webcams pad a picture up to its last marker, where no hole happens to end.
+        end = at + len(content[at:start].rstrip(b"\0")) if code == _EOI else start
+        if scan and content.find(_HOLE, at, end) >= 0 and not _may_be_flat(scan, first_symbols):
             raise ValueError("a part of it is zeros")
         stray = scanning and not scan and content[at:start].strip(b"\xff\0")
         if stray or (scanning and code not in {*_BETWEEN_SCANS, _EOI}):

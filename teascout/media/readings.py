@@ -13,7 +13,7 @@ from teascout.core.geo import Pose
 NUMBER = r"[-+]?\d+(?:\.\d+)?"
 MAX_FIX_ERROR_M = 100  # a phone without satellites goes by its masts, and is off by sections
 
-_CLOCK = re.compile(r"(\d{4})[-.:](\d\d?)[-.:](\d\d?)[ T](\d\d?):(\d\d):(\d\d)")
+_CLOCK = re.compile(r"([12]\d{3})[-.:](\d\d?)[-.:](\d\d?)[ T](\d\d?):(\d\d):(\d\d)")
 
 
 def pose_of(

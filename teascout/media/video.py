@@ -23,6 +23,7 @@ VIDEO_SUFFIXES = frozenset(
 MAX_FRAME_PIXELS = 40_000_000  # above 8K
 
 _BARE_FPS = 25  # FFmpeg's guess too, where a stream states no rate
+_ODD_MATRICES = {8, *range(10, 18)}  # YCgCo, ICtCp and others that FFmpeg cannot turn into RGB
 _MAX_THREADS = 4  # each holds a frame
 _MISSING_S = 0.5  # whole files end a little before their stated length
 
@@ -105,6 +106,8 @@ def _video_stream(container: "InputContainer", path: Path) -> "VideoStream":
         raise ImageError(f"{path}: its codec is unknown; convert it to H.264")
     if codec.width * codec.height > MAX_FRAME_PIXELS:
         raise ImageError(f"{path}: frames are over the limit of {MAX_FRAME_PIXELS // 10**6} MP")
+    if codec.colorspace in _ODD_MATRICES:
+        raise ImageError(f"{path}: its colours are coded in a rare way; convert it to BT.709")
     codec.options["max_pixels"] = str(MAX_FRAME_PIXELS)
     # The next frames are decoded while this one is judged.
     codec.thread_type, codec.thread_count = "AUTO", min(cores(), _MAX_THREADS)

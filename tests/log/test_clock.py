@@ -10,6 +10,7 @@ from teascout.log.clock import Clock, now_s
 from teascout.log.merge import merge
 from teascout.log.schema import BY_PHONE
 from teascout.log.writer import LogWriter, set_time
+from teascout.media.readings import seconds
 from tests.log.logs import DAY_S, column, picture
 
 TRUE_S = 1.8e9
@@ -82,3 +83,9 @@ def test_a_date_in_the_future_is_doubted_only_by_a_trusted_clock():
     for clock in clocks:
         clock.poll()
     assert [clock.doubts(TRUE_S + 9 * DAY_S) for clock in clocks] == [True, False]
+
+
+@pytest.mark.parametrize("year", [1904, 2099, 2999, 9999])
+def test_a_date_that_no_survey_has_is_not_believed_by_any_clock(year):
+    time_s = seconds(f"{year}:12:31 23:59:59")
+    assert time_s is None or Clock().doubts(time_s)

@@ -40,6 +40,11 @@ def test_a_plain_background_is_no_hole(tmp_path, options):
     assert read(tmp_path, content + bytes(5000)).shape == (1200, 1600, 3)
 
 
+def test_zeros_that_pad_a_jpeg_up_to_its_end_are_no_hole(tmp_path):
+    whole = saved(Image.fromarray(ROUGH), "JPEG")
+    assert (read(tmp_path, whole[:-2] + bytes(700) + whole[-2:]) == read(tmp_path, whole)).all()
+
+
 @pytest.mark.parametrize("kind", ["WEBP", "HEIF", "AVIF", "PNG"])
 def test_other_formats_with_a_hole_are_refused(tmp_path, kind):
     padded = Image.Exif()

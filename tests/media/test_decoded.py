@@ -62,3 +62,12 @@ def test_pixels_are_made_square(tmp_path, name, size, aspect):
     assert (frame.width, frame.height) == (100, 60)
     assert cv2.absdiff(frame.image_bgr, PICTURE).mean() < 4
     assert_same_shades(frame.grey, PICTURE)
+
+
+def test_a_video_whose_colours_cannot_be_converted_is_named(tmp_path):
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 10, {"x264-params": "colormatrix=YCgCo"})
+        stream.codec_context.width, stream.codec_context.height = 100, 60
+        container.mux([*stream.encode(av.VideoFrame(100, 60, "yuv420p")), *stream.encode()])
+    (error,) = pictures_in(tmp_path / "a.mp4")
+    assert "a.mp4: its colours" in str(error)
