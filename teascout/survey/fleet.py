@@ -110,7 +110,7 @@ def _health(unit: Unit, time_s: float, is_running_here: bool | None) -> UnitHeal
     faults = [f"{camera.name} {camera.fault}" for camera in cameras if camera.fault]
     faults += [text for kind, text in status.get("faults", {}).items() if kind != "loss"]
     faults += _told(recent, heard_s, *LOSSES, "rollback")
-    if heard_s > time_s + _DAY_S:
+    if live and heard_s > time_s + _DAY_S:
         faults.append("its clock is ahead of this computer's, so its silence would not show")
     state: UnitState = "fault" if faults else "working" if live else "files"
     if live and (end := _end(unit, run, time_s - heard_s, is_running_here)):
@@ -144,7 +144,10 @@ def _end(
         return "stopped", "it was stopped or shut down, and is not known to have started again"
     if run.is_own and is_running_here is False:
         return "dead", "the daemon is not running; it was killed, or lost power"
-    after = [(_gap_s(run, event), event["facts"].get("running")) for event in unit.packings]
+    # A clock that starts again at each boot would date an earlier boot's archive after this run.
+    past = {r.last["boot"] for r in unit.runs.values() if r.is_live} - {run.last["boot"]}
+    packings = [event for event in unit.packings if event["boot"] not in past]
+    after = [(_gap_s(run, event), event["facts"].get("running")) for event in packings]
     gap_s, was_running = max(after, key=lambda each: each[0], default=(-_DAY_S, None))
     patience_s = 3 * STATUS_EVERY_S if run.event("status") else _NO_PICTURE_S
     if gap_s > patience_s or (gap_s >= 0 and was_running is False):

@@ -30,7 +30,9 @@ class UnitRun:
 
     @property
     def heard_s(self) -> float:
-        return max(row["heard_s"] for row in self.events + self.cameras)
+        """A file is dated by its camera, which says little of when the unit was at work."""
+        heard = [row["heard_s"] for row in self.events + self.cameras if row["heard_s"] is not None]
+        return max(heard or [row["last_s"] for row in self.cameras])
 
     @property
     def is_live(self) -> bool:
@@ -89,10 +91,9 @@ def _runs(db: sqlite3.Connection) -> dict[str, UnitRun]:
     )
     for event in named_rows(db, query):
         runs[event["run"]].events.append(event | {"facts": facts_of(event)})
-    # A file is dated by its camera, which says nothing of when the unit was at work.
     query = (
         "SELECT run, sequence, device, boot, f.uptime_s, clock_trusted, camera, model, backend,"
-        " reason, t.*, coalesce(f.uptime_s + b.epoch_s, t.last_s) AS heard_s FROM ("
+        " reason, t.*, f.uptime_s + b.epoch_s AS heard_s FROM ("
         "  SELECT max(key) AS key, min(time_s) AS first_s, max(time_s) AS last_s,"
         "  max(CASE WHEN reason IS NULL THEN time_s END) AS assessed_s, sum(count) AS frames,"
         "  total(leaf_count) AS leaves, max(fingerprint IS NULL) AS live"
@@ -100,8 +101,11 @@ def _runs(db: sqlite3.Connection) -> dict[str, UnitRun]:
         " ) t JOIN frames f USING (key) LEFT JOIN boots b USING (device, boot) ORDER BY sequence"
     )
     for camera in named_rows(db, query):
-        heard_s = camera["last_s" if camera["live"] else "heard_s"]
-        runs[camera["run"]].cameras.append(camera | {"heard_s": heard_s})
+        if camera["live"]:
+            camera["heard_s"] = camera["last_s"]
+        else:  # the unit's clock, and not the file's
+            camera["clock_trusted"] = camera["heard_s"] is not None
+        runs[camera["run"]].cameras.append(camera)
     for (own,) in db.execute(_OWN_RUNS):
         if own in runs:
             runs[own].is_own = True

@@ -144,6 +144,27 @@ def test_an_old_archive_does_not_kill_a_unit_that_has_started_again(tmp_path):
     assert unit.notes == ["restarts after a crash or power cut, in its last week: 1"]
 
 
+def test_nor_does_one_from_an_earlier_boot_of_a_unit_without_a_clock(tmp_path, monkeypatch):
+    for boot, up_s in [("a", 5 * DAY_S), ("b", 60)]:
+        clock = Clock(lambda: False, lambda up_s=up_s: up_s, lambda up_s=up_s: up_s, boot)
+        monkeypatch.setattr("teascout.log.archive.clock_of", lambda _, clock=clock: clock)
+        with daemon(tmp_path / "unit", "pole", clock=clock) as log:
+            log.commit()
+            packed(tmp_path / "unit")
+    assert office(tmp_path)["pole"].state == "silent"
+
+
+def test_a_photos_date_says_nothing_of_the_units_clock(tmp_path):
+    photo = picture(ago_days=-30, more={"fingerprint": "f"})
+    with daemon(tmp_path / "unit", "pole", clock=clock_at(5, trusted=False)) as log:
+        log.record(photo)
+    with LogWriter(tmp_path / "pc", "pc", clock_at(0, trusted=False)) as log:
+        log.record(picture(ago_days=-30, more={"fingerprint": "g"}))
+    pole, pc = office(tmp_path, tmp_path / "unit", tmp_path / "pc").values()
+    assert (pole.faults, pole.clock_trusted) == (["not heard from for 5 days"], False)
+    assert pc.state == "files"
+
+
 def test_a_unit_stays_one_through_renaming_and_a_removed_log(tmp_path):
     for ago_days, name in [(9, None), (8, "a"), (7, "b")]:
         with daemon(tmp_path / "unit", name, ago_days, ["old"]) as log:

@@ -72,10 +72,11 @@ class Alerter:
     def _news(self, status: Status, age_s: float) -> Iterator[News]:
         told = self._told
         found = self._lookout.poll(sum(camera.leaves for camera in status.cameras))
-        is_ready = not any(camera.state == "connecting" for camera in status.cameras)
+        tried = {camera.name: self._is_tried(camera) for camera in status.cameras}
+        # A camera that is about to be opened is not yet known to be working.
+        is_ready = status.state == "sleeping" or all(tried.values())
         if is_ready and told.takes_heartbeat(age_s):
             yield self._heartbeat(status)
-        tried = {camera.name: self._is_tried(camera) for camera in status.cameras}
         yield from told.of_faults(
             list(self._faults(status)), tried, age_s, self._settings.settle_seconds
         )

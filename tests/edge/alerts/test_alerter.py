@@ -11,7 +11,7 @@ from teascout.edge.alerts import outbox
 from teascout.edge.alerts.alerter import Alerter
 from teascout.edge.alerts.outbreaks import Lookout, outbreaks
 from teascout.edge.config import Alerts, ReportFiles
-from teascout.edge.status import Status
+from teascout.edge.status import CameraStatus, Status
 from teascout.log.clock import Clock
 from teascout.log.merge import merge
 from teascout.log.writer import LogWriter
@@ -19,6 +19,7 @@ from teascout.report.estate import Estate
 from teascout.report.findings import survey
 from teascout.survey.events import event_records
 from tests.log.logs import DAY_S, NOW_S, picture, write
+from tests.survey.test_fleet import COUNTS, WELL
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the commands need sh")
 
@@ -112,6 +113,16 @@ def test_alerts_that_wait_in_a_merged_log_are_not_sent_from_here(tmp_path):
         pass
     assert len(received(tmp_path)) == 1
     assert len(list(event_records(tmp_path / "log", kinds=["alert"]))) == 2
+
+
+@pytest.mark.usefixtures("_no_outbreaks")
+def test_the_first_heartbeat_waits_until_the_cameras_have_been_tried(tmp_path):
+    alerts = Alerts(command=["sh", "-c", 'cat >> "$0/sent"', str(tmp_path)])
+    with LogWriter(tmp_path) as log, Alerter(alerts, alerts, log, ["row"]) as alerter:
+        for state in ("closed", "connecting", "lost"):
+            camera = CameraStatus(name="row", **WELL | {"state": state}, **COUNTS)
+            alerter.poll(Status.of(log, "running", cameras=[camera]))
+    assert "row is lost" in received(tmp_path)[0]["text"]
 
 
 def views(camera, **leaves):
