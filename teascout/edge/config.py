@@ -20,7 +20,7 @@ from pydantic import (
 
 from teascout.bundle.manifest import Precision
 from teascout.core.data_dir import default_data_dir
-from teascout.core.settings import read_toml
+from teascout.core.settings import SettingsError, read_toml
 from teascout.core.text import printable
 
 EXAMPLES = Path(__file__).parent / "configs"
@@ -59,7 +59,8 @@ def unit_name(given: str) -> str:
 
 
 def _words(given: object) -> object:
-    if isinstance(given, str):
+    is_one_line = isinstance(given, list) and re.search(r"\s-\S", str(given[:1]))
+    if isinstance(given, str) or is_one_line:
         raise ValueError('no shell splits it, so write it as a list: ["program", "argument"]')
     if isinstance(given, list) and any("\0" in str(word) for word in given):
         raise ValueError("a command cannot hold \\u0000")
@@ -243,13 +244,23 @@ def load_config(path: Path | None) -> Config:
     config = read_toml(path, Config)
 
     def placed(section: _ConfigTable) -> dict[str, Any]:
-        return {name: path.parent / p.expanduser() for name, p in section.paths().items()}
+        return {name: _beside(path, given) for name, given in section.paths().items()}
 
-    config = config.overridden(**placed(config))
+    paths = placed(config)
+    if config.model == Path("starter") and not paths["model"].exists():
+        del paths["model"]  # as for --model, the bundle inside the package
+    config = config.overridden(**paths)
     if alerts := config.alerts:
         program, *words = alerts.command
         if "/" in program:  # else it is looked for on the PATH
-            program = str(path.absolute().parent / Path(program).expanduser())
+            program = str(_beside(path.absolute(), Path(program)))
         changes = placed(alerts) | {"command": (program, *words)}
         config = config.overridden(alerts=alerts.model_copy(update=changes))
     return config.serving(**placed(config.web)) if config.web else config
+
+
+def _beside(config: Path, given: Path) -> Path:
+    try:
+        return config.parent / given.expanduser()
+    except RuntimeError:
+        raise SettingsError(f"{config}: '{given}' names no user's home; give a full path") from None

@@ -2,6 +2,7 @@ from datetime import time
 
 import pytest
 
+from teascout.bundle.store import resolve_model
 from teascout.core.settings import SettingsError
 from teascout.edge.config import EXAMPLES, load_config
 
@@ -50,6 +51,10 @@ def test_alerts_keep_their_words_and_share_the_pages_files(tmp_path):
     assert (files.estate, files.sections) == (tmp_path / "e.toml", tmp_path / "b.kml")
 
 
+def test_the_starter_is_named_as_on_the_command_line(tmp_path):
+    assert resolve_model(load(tmp_path, "model = 'starter'").model).id.startswith("starter-")
+
+
 def test_options_win_over_the_file():
     config = load_config(EXAMPLES / "row-camera.toml").overridden("sim:", backend="openvino")
     assert [(camera.name, camera.source) for camera in config.cameras] == [("row-1", "sim:")]
@@ -73,6 +78,8 @@ def test_options_win_over_the_file():
         (r'data_dir = "C:\Users\me"', "single quotes"),
         ("port = 8080", r"belongs under \[web\]"),
         ("[alerts]\ncommand = 'mosquitto_pub -P secret'", "alerts command: no shell .* list"),
+        ("[alerts]\ncommand = ['mosquitto_pub -P secret']", "alerts command: no shell .* list"),
+        ("data_dir = '~no-such-user/field'", "names no user's home"),
         ("[alerts]\ncommand = []", "alerts command: .* at least 1"),
         ("[alerts]\ntimeout_seconds = 5", "alerts command: .* required"),
         ("[alert]\ncommand = ['x']", "did you mean 'alerts'"),
