@@ -8,14 +8,11 @@ from typing import TYPE_CHECKING, get_args
 from teascout.core.class_names import display_name
 from teascout.core.results import DAMAGED, UNCERTAIN, Doubt, Flaw, Result
 from teascout.media.video import is_video
+from teascout.report.showing import counted
 from teascout.survey.section_names import natural_order
 
 if TYPE_CHECKING:
     from teascout.edge.files import FileLogger
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
 
 
 class Summary:

@@ -13,7 +13,7 @@ from teascout.log.labels import Labels
 from teascout.survey.section_names import WITHIN, known_as
 
 _SPRAYING = re.compile("spray|icide", re.IGNORECASE)  # also "acaricide" and "fungicide"
-_OTHER_WORK = re.compile("manur|fertili|lim(e|ing)|mulch|pluck|prun", re.IGNORECASE)
+_OTHER_WORK = re.compile("manur|fertili|lim(e(?!.?sul)|ing)|mulch|pluck|prun", re.IGNORECASE)
 
 
 def _share(text: object) -> float:
@@ -77,6 +77,8 @@ class Estate(_EstateTable):
         given = {labels.spelt(name): share for name, share in self.thresholds.items()}
         if len(given) < len(self.thresholds):
             raise TeascoutError("the estate has one class twice under thresholds; keep one")
+        healthy = {model.healthy for model in labels.models.values()}
+        flags = dict.fromkeys([*flags, *(name for name in labels.known if name not in healthy)])
         pairs = [pair for model in labels.models.values() for pair in model.aliases.items()]
         pairs = [(a, b) for pair in pairs for a, b in (pair, pair[::-1]) if b in flags]
         renamed = {name for name, _ in pairs}

@@ -201,6 +201,7 @@ def _verdicts(judge: Judge, series: list[Series]) -> Iterator[Verdict]:
 
 def _gravity(verdict: Verdict) -> tuple[int, int]:
     """A sign of trouble outweighs a clean survey, which outweighs one that tells nothing."""
-    weights = (verdict.causes, verdict.doubts, verdict.status is SectionStatus.CLEAN, True)
+    unnamed = verdict.status is SectionStatus.INCONCLUSIVE and verdict.survey.is_mostly_unnamed
+    weights = (verdict.causes, verdict.doubts, unnamed, verdict.status is SectionStatus.CLEAN, True)
     rank = next(index for index, weight in enumerate(weights) if weight)
     return rank, -verdict.survey.last_day.toordinal()

@@ -33,8 +33,8 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +87,8 @@ class Showing:
         leaves = f"{survey.leaves.total(label):,} of {survey.assessed:,} leaves"
         share = percent(survey.leaves.share(label))
         parts = [f"at {self.stops_found} of {survey.stops:,} stops"] * (survey.stops > 1)
-        if survey.main_leaves and survey.leaves.total(label) and not self.stops_found:
-            parts = ["in the background of close-ups"]
+        if survey.leaves.total(label) and not self.stops_found:
+            parts = ["in the background of close-ups"] * bool(survey.main_leaves)
         elif survey.main_leaves and (photos := survey.pictures[None]) > survey.stops:
             parts.append(
                 f"on the main leaf in {survey.main_leaves.total(label)} of {photos:,} photos"

@@ -103,9 +103,11 @@ def _of_models(findings: Findings) -> Iterator[str]:
     taught = judge.known(frozenset(logged.models))
     if named := [name_of(name) for name in logged.diseases if name not in taught]:
         yield f"No model here knows {', '.join(named)}: only leaves named so in review count."
-    for model in logged.models.values():  # a threshold holds under either name
+    for model in logged.labels.models.values():  # a threshold holds under either name
         known |= {name for pair in model.aliases.items() if known & {*pair} for name in pair}
-    if idle := [name for name in findings.estate.thresholds if name in taught - known]:
+    if idle := [
+        name for name in findings.estate.thresholds if name in {*logged.labels.classes} - known
+    ]:
         yield f"No model in use knows {', '.join(idle)}, so your threshold ranks nothing."
 
 

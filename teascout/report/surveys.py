@@ -73,6 +73,10 @@ class Survey:
             return f"camera {self.camera}"
         return "close-ups" if self.main_leaves else "wide pictures"
 
+    @property
+    def is_mostly_unnamed(self) -> bool:
+        return self.sample.share(AMBIGUOUS, UNFAMILIAR) > 0.5
+
     def is_glance_beside(self, other: "Survey") -> bool:
         """Too small to take its place: in leaves, or in stops if they were made in two ways."""
         if self.way == other.way:

@@ -21,7 +21,6 @@ ENOUGH_REVIEWS = 5  # of a survey's flags of one label, to tell how many of the 
 # Of damaged main leaves in train and val, a fifth on sound bushes reach it, and all on sick ones.
 _SUSPECT_VOTE = 0.3
 _LOOK_S = 3600  # within it, leaves with different tracks are taken to be different leaves
-_VIEWS = 200
 
 
 def groups(labels: np.ndarray) -> list[np.ndarray]:
@@ -61,7 +60,7 @@ class Tally:
             still = name and self._still[self._camera[frames[own[0]]]]
             for day in days:
                 close[day] = self._in_close_ups(frames[day])
-            if still and self._has_one_view(frames[own]):
+            if still and self._has_one_view([frames[day] for day in days]):
                 roving[own] = False
                 yield [self._survey(frames[day], close[day].mean() > 0.5, name) for day in days]
         for way in np.unique(close[roving]):
@@ -83,11 +82,11 @@ class Tally:
         recent = read.size and time_s[-1] - time_s[read[-1]] < DAY_S
         return day.clip(max=day[read[-1]]) if recent else day
 
-    def _has_one_view(self, frames: np.ndarray) -> bool:
-        """Most of its latest photos are one stop: the dark, or a shadow, may set a few apart."""
-        read = frames[self._in_frame[frames] > 0]
+    def _has_one_view(self, days: list[np.ndarray]) -> bool:
+        """Most of its fullest day's photos are one stop: a shadow may set a few apart."""
+        read = max((day[self._in_frame[day] > 0] for day in days), key=len)
         photos = read[self._has_look[read]]
-        stop = self._stops((photos if photos.size else read)[-_VIEWS:]) if read.size else [0]
+        stop = self._stops(photos if photos.size else read) if read.size else [0]
         return bool(2 * np.bincount(stop).max() > len(stop))
 
     def _in_close_ups(self, frames: np.ndarray) -> np.ndarray:

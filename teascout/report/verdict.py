@@ -9,8 +9,8 @@ import numpy as np
 
 from teascout.core.results import DAMAGED
 from teascout.log.models import LoggedModel
-from teascout.report.showing import Showing, percent
-from teascout.report.surveys import AMBIGUOUS, UNFAMILIAR, UNNAMED_SIGNS, UNREADABLE, Series, Survey
+from teascout.report.showing import RECALL, Showing, percent
+from teascout.report.surveys import UNFAMILIAR, UNNAMED_SIGNS, UNREADABLE, Series, Survey
 from teascout.report.usual import Baselines, Usual
 
 CHANCE_VISIT = 0.05  # that a report on a healthy estate sends the scout anywhere
@@ -114,7 +114,7 @@ class Judge:
         over = threshold is not None and survey.leaves.share(label) >= threshold - 1e-9
         chance, usual = self._least_chance(evidence)
         if threshold and over:
-            whys.append(f"at or over your threshold of {percent(threshold)}")
+            whys.append(f"at or over your threshold of {100 * threshold:g}%")
         elif chance < self._allowed:
             unit = " of photos" if survey.main_leaves else ""
             whys.append(f"against {percent(usual.share)}{unit} {usual.source}")
@@ -138,7 +138,7 @@ class Judge:
         if doubts:
             texts = "; ".join(each.text for each in doubts)
             note = f"{texts}: too little for a visit, too much to call clean"
-        elif survey.sample.share(AMBIGUOUS, UNFAMILIAR) > 0.5:
+        elif survey.is_mostly_unnamed:
             note = "the model could not name most leaves"
         elif ruled_out > min(self._level(survey, name) for name in known or [""]):
             size = "leaves in view" if survey.camera and not survey.main_leaves else "stops"
@@ -167,7 +167,10 @@ class Judge:
             return many_suspects or survey.sample.share(label) >= MUCH_DAMAGE
         if survey.main_leaves and survey.leaves.share(label) >= _MANY_BEHIND:
             return True
-        return bool(evidence.stops_found) and evidence.ruled_out > self._level(survey, label)
+        level = self._level(survey, label)
+        if evidence.stops_found:
+            return evidence.ruled_out > level
+        return survey.sample.share(label) >= RECALL * level  # more stops would not rule it out
 
 
 def _plain_causes(survey: Survey, shown: list[Showing]) -> list[Cause]:

@@ -9,7 +9,7 @@ from teascout.report.diary import read_diary
 from teascout.report.estate import Estate
 from tests.log.logs import picture, write
 
-NO_LABELS = SimpleNamespace(models={})
+NO_LABELS = SimpleNamespace(models={}, known=[])
 FORMS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d 0:00"]
 
 
@@ -66,6 +66,7 @@ def test_divisions_and_products(tmp_path):
         "2026-03-01;upper;1, b2;Round 2;Sulphur 80 WG\n"
         "2026-03-02;;All;Sprayed;\n"
         "2026-03-03;Lower;1;Manuring;Urea\n"
+        "2026-03-04;;;Lime sulphur round;Polysulphide\n"
     )
     told = Estate().with_diary(read_diary(tmp_path / "d.csv"))
     diary = told.applied_to(["Lower / 1", "Upper / 1", "B2"], NO_LABELS, []).diary
@@ -73,6 +74,7 @@ def test_divisions_and_products(tmp_path):
         (("Upper / 1", "B2"), "Sulphur 80 WG", True),
         ((), "", True),
         (("Lower / 1",), "Urea", False),
+        ((), "Polysulphide", True),
     ]
     with pytest.raises(TeascoutError, match="'upper / b2' under diary"):
         told.applied_to(["Lower / 1", "Upper / 1"], NO_LABELS, [])

@@ -118,8 +118,9 @@ def test_a_few_odd_photos_do_not_turn_a_pole_into_a_walk(conclude):
     def photos(seeds, **leaves):
         return [picture(more={"camera": "p", "look": look_of(noise(n))}, **leaves) for n in seeds]
 
-    dark = photos(range(2, 20), flaw="dark")
-    _, found = conclude(photos([0, 0, 1, 0], healthy=150) + dark)
+    dark, grown = photos(range(2, 20), flaw="dark"), photos(range(20, 30), healthy=150)
+    earlier = [replace(p, time_s=NOW_S - n * DAY_S) for n, p in enumerate(grown, 1)]
+    _, found = conclude(photos([0, 0, 1, 0], healthy=150) + dark + earlier)
     assert found["p"].note.endswith("in view of camera p")
 
 
@@ -203,8 +204,9 @@ def test_simulated_frames_and_wild_clocks_stay_out_of_a_real_report(conclude, tm
     assert "Left out: 3 records from one" in summary(findings, tmp_path)
 
 
-def test_what_weakens_a_report_is_said(conclude, tmp_path):
-    old = flight("a", ago_days=9, model=Model("old", ("healthy", "blight")), healthy=9)
+@pytest.mark.parametrize("days", [9, 200])
+def test_what_weakens_a_report_is_said(conclude, tmp_path, days):
+    old = flight("a", ago_days=days, model=Model("old", ("healthy", "blight")), healthy=9)
     unmeasured = flight("a", model=Model(false_alarm_rate=None), healthy=9)
     undated = [replace(unmeasured[0], camera_clock_reset=True)]
     findings, _ = conclude(old + unmeasured + undated, thresholds={"blight": "5%"})

@@ -46,6 +46,17 @@ def test_the_kinds_of_not_knowing_are_kept_apart(conclude):
     assert "too few stops: it rules out only a known disease on 1" in found["few"].note
 
 
+def test_an_inconclusive_section_is_given_its_true_cause(conclude):
+    _, found = conclude(
+        flight("noisy", 40, healthy=94, red_spider=6)
+        + flight("muddled", healthy=140, ago_days=9)
+        + walk("muddled", ["ambiguous"] * 12 + ["healthy"] * 8),
+        false_alarms="6%",
+    )
+    assert found["noisy"].note.startswith("Red spider on 240 of 4,000 leaves (6.0%): too little")
+    assert found["muddled"].note == "the model could not name most leaves"
+
+
 def test_a_close_up_counts_by_the_leaf_that_it_was_aimed_at(conclude):
     def mains(**sick):
         return ([label for label, count in sick.items() for _ in range(count)] + ["healthy"] * 20)[
@@ -103,7 +114,8 @@ def test_the_estates_threshold_always_wins(conclude):
         thresholds={"Red Spider": "5%"},
     )
     assert statuses(found) == {"over": "visit", "none": "looks clean"}
-    assert "5.5%), at or over your threshold of 5.0%" in found["over"].note
+    assert "5.5%), at or over your threshold of 5%" in found["over"].note
+    assert "of 5.25%" in conclude([], thresholds={"red_spider": "5.25%"})[1]["over"].note
     strict = conclude([], thresholds={"red_spider": "1%"})[1]["none"]
     assert strict.status is SectionStatus.INCONCLUSIVE  # 400 leaves cannot rule out 1%
     with pytest.raises(TeascoutError, match="use one of red_spider"):
