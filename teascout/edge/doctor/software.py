@@ -114,11 +114,12 @@ def _tensorrt(jetson: bool) -> Finding:
 
 
 def _onnxruntime() -> Finding:
+    """Never a failure: the check of the model fails if nothing else can run it."""
     try:
         from teascout.inference.backends.onnxruntime import onnxruntime
     except ImportError as error:
-        return Finding("failed", str(error), ONNXRUNTIME_FIX)
-    except BackendError as error:  # the check of the model fails if nothing else can run it
+        return Finding("warning", f"{error}; bench and calibrate need it", ONNXRUNTIME_FIX)
+    except BackendError as error:
         found, _, fix = str(error).partition("; ")
         return Finding("warning", found, fix)
     return Finding("ok", onnxruntime.__version__)

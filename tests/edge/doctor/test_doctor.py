@@ -192,6 +192,13 @@ def test_onnx_runtime_is_kept_from_aborting_on_an_orin(
         backend._refuse_where_it_would_abort()
 
 
+@pytest.mark.skipif(not installed("openvino"), reason="needs OpenVINO")
+def test_it_passes_with_openvino_alone_as_on_python_3_15(cli, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('no wheel')")
+    done = cli("doctor", "--data-dir", tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert "warning  ONNX Runtime  no wheel" in done.stdout
+
+
 def test_it_runs_where_opencv_is_broken(tmp_path):
     (tmp_path / "cv2.py").write_text("raise ImportError('numpy.core.multiarray failed to import')")
     done = subprocess.run(
