@@ -108,6 +108,19 @@ def test_a_bad_connection_loses_no_answer_and_doubles_none(new_phone, port, data
     assert (shown(phone), corrected(data_dir)) == (named, kept)
 
     with phone.hurried():
+        phone.wifi.lose_replies()
+        name(phone, "red_spider")
+        phone.press("Undo")
+        shown(phone)
+    phone.wifi.restore()
+    name(phone, "red_spider")
+    phone.sees("#last-words", "Saved as red spider")
+    assert corrected(data_dir) == kept | {named: "red_spider"}
+    phone.press("Undo")
+    phone.sees("#last-words", "Undone")
+    shown(phone)
+
+    with phone.hurried():
         phone.wifi.drop()
         phone.press("Skip")
         phone.sees("#blank", "has not arrived")
@@ -123,6 +136,7 @@ def test_a_screenful_is_one_answer(phone, data_dir):
     phone.find("#screenful button")
     shown(phone)
     tiles = [tile.get_attribute("data-id") for tile in phone.all("#screenful button")]
+    assert phone.run("return scrollY") == 0
     phone.tap(f"#screenful [data-id='{tiles[1]}']")
     phone.look("screenful")
     phone.tap(CONFIRM)

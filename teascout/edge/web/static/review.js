@@ -174,6 +174,7 @@ function moveOn(shown, { leaves, disputed }) {
 
 function undo() {
   const { id } = unsure ?? last;
+  unsure &&= { id }; // once it may be taken back, saying the same again is a new answer
   step(async () => {
     const { leaves } = await change("DELETE", id);
     if (leaves.length) [picked, together] = [leaves, false];
@@ -205,6 +206,7 @@ async function unreview() {
 
 byId("not-a-leaf").onclick = ({ target }) => answer(target.value);
 byId("naming").onsubmit = () => answer(byId("name").value, () => (byId("name").value = ""));
+byId("desk").onclick = () => scrollTo(0, 0); // after the filter, leaves may be above the screen
 byId("undo").onclick = undo;
 byId("skip").onclick = () => step(skip);
 byId("similar").onclick = () => step(regroup);
