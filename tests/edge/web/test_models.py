@@ -75,8 +75,12 @@ def test_two_phones_follow_an_install_and_a_rollback(
     assert active_id(data_dir) is None
 
 
-def test_learning_says_what_came_of_it_also_after_a_reload(phone, client, data_dir):
+def test_learning_says_what_came_of_it_also_after_a_reload(phone, client, data_dir, starter):
+    activate(data_dir, starter)  # as when it was saved on another device
     phone.visit("/model")
+    phone.press("Roll back")
+    phone.sees("#question", f"go back to {starter.id}")
+    phone.press("Cancel")
     phone.press("Learn from the reviewed leaves")
     phone.sees("#job .bad", "Nothing was learnt")
     phone.look("learn-refused")
