@@ -1,7 +1,9 @@
 """A walk from a phone, through the API and in each browser."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -143,6 +145,13 @@ def test_photos_outlast_a_dropped_connection_a_reload_and_a_lost_reply(
         phone.reload()
         phone.counts(ANSWERS, 2)
         assert not phone.all("#waiting")
+
+        phone.wifi.drop()
+        phone.choose("#choose", deleted := Path(shutil.copy(photos[3], data_dir.parent)))
+        phone.sees("#waiting", "not sent yet")
+        deleted.unlink()
+        phone.wifi.restore()
+        phone.sees("#tally", "East: 3 photos logged")
 
 
 def test_clean_leaves_behind_a_doubtful_one_do_not_make_a_photo_green(phone, photos, monkeypatch):

@@ -161,6 +161,10 @@ export const when = (time) =>
 
 export const leafPath = (leaf) => `leaves/${encodeURIComponent(leaf.id)}`;
 
+const area = ({ box: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
+
+export const largerFirst = (leaf, other) => area(other) - area(leaf);
+
 /** The style of a label; a leaf that is not yet named has none. */
 export function kind(label) {
   if (!label || label === "uncertain" || label === "not a leaf") return "unsure";

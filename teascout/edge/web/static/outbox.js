@@ -75,6 +75,10 @@ export class Outbox {
     const { path, ...query } = photo.query;
     const how = { method: "POST", body: photo.file, patienceS: PATIENCE_S, onProgress };
     onProgress(0);
+    // The stored copy: a browser cannot read a picked file that was since changed or deleted.
+    await this.#store(async (photos) => {
+      how.body = (await finished(photos.get(photo.id)))?.file ?? how.body;
+    });
     try {
       photo.answer = await api(path, { ...query, name: photo.name }, how);
     } catch (error) {

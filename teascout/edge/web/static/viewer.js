@@ -1,6 +1,6 @@
 // A leaf in its picture, to drag, pinch and tap. Boxes and the view are in the frame's pixels.
 
-import { address, api, byId, element, kind, leafPath, request, spoken } from "./common.js";
+import { address, api, byId, element, kind, largerFirst, leafPath, request, spoken } from "./common.js";
 
 const STEP = 2;
 const MAX_ZOOM = 8; // beyond the size at which the leaf fills the stage
@@ -40,8 +40,8 @@ export async function showLeaf(leaf, pick) {
   const all = [0, 0, width, height];
   missed = leaf.missed;
   picture = { width, height, all, focus: frame ? (missed ?? leaf.box) : all };
-  const largestFirst = leaves.sort((one, other) => area(other.box) - area(one.box));
-  const boxes = largestFirst.map((other) => boxOf(other, !missed && other.id === leaf.id, pick));
+  leaves.sort(largerFirst);
+  const boxes = leaves.map((other) => boxOf(other, !missed && other.id === leaf.id, pick));
   sheet.replaceChildren(image, ...(frame ? boxes : []), ...(missed ? [draft()] : []));
   sheet.onclick = (event) => {
     if (!frame || event.target !== sheet) return;
@@ -52,8 +52,6 @@ export async function showLeaf(leaf, pick) {
   if (!missed) fit(picture.focus);
   return true;
 }
-
-const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
 
 const within = (value, least, most) => Math.max(least, Math.min(most, value));
 

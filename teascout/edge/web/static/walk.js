@@ -2,7 +2,8 @@
 
 import { agrees, fullTime, setUpClock } from "./clock.js";
 import {
-  agreed, api, attempt, byId, chosenFiles, count, element, kind, marked, percent, plainly, spoken, tell,
+  agreed, api, attempt, byId, chosenFiles, count, element, kind, largerFirst, marked, percent, plainly,
+  spoken, tell,
 } from "./common.js";
 import { Outbox } from "./outbox.js";
 
@@ -88,14 +89,14 @@ function verdict(answer) {
     const words = causes.map(([cause, number]) => `${cause} on ${count(number, "leaf", "leaves")}`);
     return [sick.some((leaf) => kind(leaf.label) === "sick") ? "sick" : "damaged", words.join(", ")];
   }
-  const [largest] = [...leaves].sort((a, b) => area(b) - area(a));
   const states = leaves.map((leaf) => (leaf.reason === "unreadable" ? leaf.reason : leaf.label));
   const words = counted(states).map(([state, number]) => `${number} ${state}`).join(", ");
-  if (largest.reason === "unreadable") return ["unsure", `${words}. Move closer, and hold still.`];
+  const isUnread = largest(leaves).reason === "unreadable";
+  if (isUnread) return ["unsure", `${words}. Move closer, and hold still.`];
   return [states.includes("uncertain") ? "unsure" : "healthy", words];
 }
 
-const area = ({ box: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
+const largest = (leaves) => [...leaves].sort(largerFirst)[0];
 
 /** Each word with its count, the commonest first. */
 const counted = (words) =>
@@ -131,7 +132,7 @@ function card({ name, answer, refusal }) {
 }
 
 function reviewLink({ logged }) {
-  const leaf = logged && (flagged(logged)[0] ?? logged.leaves[0])?.id;
+  const leaf = logged && (largest(flagged(logged)) ?? largest(logged.leaves))?.id;
   const href = `/review?${new URLSearchParams({ leaf })}`;
   return leaf ? [element("a", { className: "button", href }, "Correct this answer")] : [];
 }
