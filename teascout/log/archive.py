@@ -42,9 +42,12 @@ MAX_UNPACKED_BYTES = 16 << 30
 MAX_LISTING_BYTES = 32 << 20  # of the zip's list of files: some 300,000 pictures
 
 _NAME_CHARACTERS = 40
-_CONTENTS = "contents.json"  # a list of [run, first sequence, last sequence, whole frames]
+_CONTENTS = "contents.json"  # a list of [run, first sequence, last sequence, *_COUNTS]
 _CORRECTIONS = "corrections.json"  # a list of [id, undone]; absent before log format 2
-_WHOLE = f"reason IS NOT '{LOST_LEAVES}'"  # counted, so that a frame goes again once it is refilled
+_WHOLE = f"reason IS NOT '{LOST_LEAVES}'"
+# So that a frame goes again once it is refilled, or a rescan has added the hash of its file.
+_COUNTS = f"SELECT count(*) FILTER (WHERE {_WHOLE}), count(content) FROM frames"
+_IN_SPAN = "WHERE run = ? AND sequence BETWEEN ? AND ?"
 
 _Batch = list[tuple[Fields, dict[str, int]]]  # frames, with their pictures' names and sizes
 
@@ -91,9 +94,7 @@ def pack_after(data_dir: Path, path: Path, mark: str = "") -> Packed:
         def frame_at(key: int) -> str:
             query = "SELECT run, sequence FROM frames WHERE key = ?"
             frame = source.execute(query, [key]).fetchone()
-            query = f"SELECT key FROM frames WHERE key <= ? AND NOT {_WHOLE}"
-            short = source.execute(query, [key]).fetchall()
-            return _digest((frame, short) if short else frame)
+            return _digest((frame, source.execute(f"{_COUNTS} WHERE key <= ?", [key]).fetchone()))
 
         corrections = _corrections(source)
         states = [state for _, *state in corrections]
@@ -153,13 +154,13 @@ def _lacking(source: sqlite3.Connection, folder: Path) -> Iterator[Fields]:
     """The frames that the folder's archives lack, or of which they lack a correction or an undo."""
     spans = defaultdict(list)
     states: set[tuple] = set()
-    query = f"SELECT count(*) FROM frames WHERE run = ? AND sequence BETWEEN ? AND ? AND {_WHOLE}"
     for path in folder.glob(ARCHIVES):
         # Whatever a damaged archive held is packed again.
         unread = suppress(LogError, OSError, KeyError, ValueError, TypeError)
         with unread, open_archive(path) as archive:
-            for run, first, last, frames in _listed(archive, _CONTENTS):
-                if source.execute(query, [run, first, last]).fetchone() == (frames,):
+            for run, first, last, *counts in _listed(archive, _CONTENTS):
+                now = source.execute(f"{_COUNTS} {_IN_SPAN}", [run, first, last]).fetchone()
+                if now == (*counts, 0)[:2]:  # log formats 1 to 3 had no hashes to count
                     spans[run].append(range(first, last + 1))
             states.update(map(tuple, _listed(archive, _CORRECTIONS)))
     corrected = {key for key, *state in _corrections(source) if tuple(state) not in states}
@@ -230,17 +231,18 @@ def _packed_event(source: sqlite3.Connection, data_dir: Path) -> Fields:
     return run | clock.stamp(row["uptime_s"]) | row
 
 
-def _spans(source: sqlite3.Connection, frames: list[Fields]) -> Iterator[tuple[str, int, int, int]]:
+def _spans(source: sqlite3.Connection, frames: list[Fields]) -> Iterator[tuple]:
     """Each stretch of a run's frames of which none is missing from `frames`."""
     packed = defaultdict(set)
     for frame in frames:
         packed[frame["run"]].add(frame["sequence"])
-    query = f"SELECT sequence, {_WHOLE} FROM frames WHERE run = ? AND sequence BETWEEN ? AND ?"
+    query = f"SELECT sequence FROM frames {_IN_SPAN} ORDER BY sequence"
     for run, sequences in packed.items():
-        is_whole = dict(source.execute(query, [run, min(sequences), max(sequences)]))
-        for inside, stretch in groupby(sorted(is_whole), sequences.__contains__):
+        logged = [n for (n,) in source.execute(query, [run, min(sequences), max(sequences)])]
+        for inside, stretch in groupby(logged, sequences.__contains__):
             if inside and (numbers := list(stretch)):
-                yield run, numbers[0], numbers[-1], sum(is_whole[number] for number in numbers)
+                span = run, numbers[0], numbers[-1]
+                yield *span, *source.execute(f"{_COUNTS} {_IN_SPAN}", span).fetchone()
 
 
 def _corrections(db: sqlite3.Connection) -> list[tuple[int, str, int]]:

@@ -103,3 +103,16 @@ def test_a_rescan_doubles_nothing_and_its_section_reaches_the_office(stored, pre
     for data_dir in (device, office):
         assert [leaf["id"] for leaf in leaf_records(data_dir)] == [leaf["id"] for leaf in before]
         assert set(column(data_dir, f"SELECT {SECTION} FROM frames f")) == {"North"}
+
+
+def test_the_hashes_that_a_rescan_adds_reach_the_office_on_the_old_stick(stored):
+    device, stick, office = stored / "device", stored / "stick", stored / "office"
+    scout = Scout(resolve_model(None, device), "onnxruntime", "fp32")
+    assert [copied.frames for _, copied in pack(device, stick)] == [0]
+    photo = (stored / "photo.jpg").rename(stored / "renamed.jpg")
+    for data_dir in (device, stored / "laptop"):
+        with LogWriter(data_dir) as log:
+            list(FileLogger(log).take(scout, [photo]))
+    list(pack(device, stick))
+    list(merge([stick, stored / "laptop"], office))
+    assert len(list(leaf_records(office))) == len(printed(stored / "log.jsonl"))
