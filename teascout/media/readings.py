@@ -14,6 +14,7 @@ NUMBER = r"[-+]?\d+(?:\.\d+)?"
 MAX_FIX_ERROR_M = 100  # a phone without satellites goes by its masts, and is off by sections
 
 _CLOCK = re.compile(r"([12]\d{3})[-.:](\d\d?)[-.:](\d\d?)[ T](\d\d?):(\d\d):(\d\d)")
+_OFFSET = re.compile(r"Z|[-+]\d\d:?\d\d")  # it may be padded, or follow parts of a second
 
 
 def pose_of(
@@ -58,7 +59,8 @@ def seconds(text: Any, utc_offset: Any = None) -> float | None:
     """A camera's clock is taken to be in this machine's time zone, unless it names its own."""
     zone = None
     with suppress(ValueError):
-        zone = datetime.strptime(str(utc_offset), "%z").tzinfo
+        if offset := _OFFSET.search(str(utc_offset)):
+            zone = datetime.strptime(offset[0], "%z").tzinfo
     with suppress(ValueError, OverflowError):
         if clock := _CLOCK.search(str(text)):
             year, month, day, hour, minute, second = map(int, clock.groups())

@@ -13,6 +13,7 @@ from teascout.core.errors import ImageError
 from teascout.core.geo import Pose, moved
 from teascout.inference.ground import project
 from teascout.media.captures import Capture, capture_of, video_captures
+from teascout.media.readings import seconds
 from tests.media.photo_forms import write_video
 from tests.media.photos import photo_capture
 
@@ -297,3 +298,8 @@ def test_a_video_without_subtitles_has_its_containers_time(tmp_path):
         file.mux(stream.encode())
     began = datetime(2026, 3, 1, 5, tzinfo=timezone.utc)
     assert video_captures(tmp_path / "a.mp4")(2) == Capture(Pose(), began.timestamp() + 2)
+
+
+@pytest.mark.parametrize("offset", ["+05:30\0", "+05:30 ", b"+05:30", ".123+0530"])
+def test_a_utc_offset_is_read_through_its_padding(offset):
+    assert seconds("2026:03:01 10:00:00", offset) == seconds("2026:03:01 04:30:00", "Z")
