@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -166,7 +166,10 @@ def draw_marks(findings: Findings, section: Section, series: Series) -> list[Tre
         for work in findings.estate.diary
         if first <= work.date <= last and section.name in (work.sections or [section.name])
     ]
-    return [TrendMark(_x(findings, day), day, text) for day, text in sorted(dated)]
+    return [
+        TrendMark(_x(findings, day), day, " + ".join(text for _, text in same_day))
+        for day, same_day in groupby(sorted(set(dated)), lambda mark: mark[0])
+    ]
 
 
 def _x(findings: Findings, day: date) -> float:

@@ -27,8 +27,12 @@ _SURVEYS: Columns = {
 
 
 def export_format(path: Path) -> str:
+    """Only an earlier export may be replaced: a slip must not cost the estate its map or diary."""
     if (name := path.suffix.lower()[1:]) not in WRITERS:
         raise TeascoutError(f"{path} must end in one of .{', .'.join(WRITERS)}")
+    mark = b'creator="teascout"' if name == "gpx" else b"leaves_assessed"
+    if name != "parquet" and path.is_file() and mark not in (path.read_bytes() or mark):
+        raise TeascoutError(f"{path} exists and is not a report's export; choose another name")
     return name
 
 

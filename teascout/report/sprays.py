@@ -53,8 +53,14 @@ class Spray:
 def sprays(findings: Findings) -> list[Spray]:
     """Those up to the report's end that a survey could follow, the latest first."""
     first = findings.logged.dates[0] - WINDOW
-    works = [w for w in findings.estate.diary if w.is_spray and first <= w.date <= findings.today]
-    return [_spray(findings, work) for work in sorted(works, key=lambda w: w.date, reverse=True)]
+    rounds: dict[tuple, Work] = {}  # a tank mix has a row for each of its products
+    for work in findings.estate.diary:
+        if work.is_spray and first <= work.date <= findings.today:
+            key = work.date, frozenset(work.sections)
+            products = dict.fromkeys(filter(None, (rounds.get(key, work).product, work.product)))
+            rounds[key] = work.model_copy(update={"product": " + ".join(products)})
+    works = sorted(rounds.values(), key=lambda work: work.date, reverse=True)
+    return [_spray(findings, work) for work in works]
 
 
 def _spray(findings: Findings, work: Work) -> Spray:

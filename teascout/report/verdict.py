@@ -140,7 +140,9 @@ class Judge:
             note = f"{texts}: too little for a visit, too much to call clean"
         elif survey.is_mostly_unnamed:
             note = "the model could not name most leaves"
-        elif ruled_out > min(self._level(survey, name) for name in known or [""]):
+        elif not known:
+            note = "nothing stands out, but the model knows no disease to rule out"
+        elif ruled_out > min(self._level(survey, name) for name in known):
             size = "leaves in view" if survey.camera and not survey.main_leaves else "stops"
             note = f"nothing stands out, but there are too few {size}"
             note += f": it rules out only {_claim(survey, ruled_out)}" * (ruled_out < 1)

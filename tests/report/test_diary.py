@@ -94,3 +94,5 @@ def test_the_report_marks_it(cli, tmp_path):
     cli(
         "report", "--data-dir", ".", "--diary", "d.csv", "--export", "d.csv", cwd=tmp_path, status=2
     )
+    cli("report", "--data-dir", ".", "--export", "d.csv", cwd=tmp_path, status=1)
+    assert "oiling" in (tmp_path / "d.csv").read_text()

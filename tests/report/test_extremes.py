@@ -46,7 +46,7 @@ def test_any_log_gets_a_report_and_sick_leaves_alone_are_never_clean(tmp_path, s
     findings = survey(write(tmp_path, entries), outlines, estate)
 
     write_page(findings, tmp_path, tmp_path / "a.html")
-    for name in ("csv", "geojson", "gpx"):
+    for name in ("csv", "geojson", "gpx", "kml") * 2:  # each replaces its own
         export(findings, tmp_path / f"a.{name}")
     assert not re.search(r"[ >(\"](nan|inf)[ %<\",]", (tmp_path / "a.html").read_text("utf-8"))
     statuses = {section.name: section.status for section in findings.sections}

@@ -13,6 +13,7 @@ from teascout.log.database import open_log
 from teascout.media.thumbnails import look_of
 from teascout.report.estate import Estate
 from teascout.report.findings import visits_now
+from teascout.report.page import write_page
 from teascout.report.sprays import sprays
 from teascout.report.summary import summary
 from teascout.report.verdict import SectionStatus
@@ -25,6 +26,11 @@ SICK = {"healthy": 12, "red_spider": 8}
 
 def ago(days):
     return date.fromtimestamp(NOW_S - days * DAY_S)
+
+
+def page(findings, data_dir):
+    write_page(findings, data_dir, data_dir / "a.html")
+    return (data_dir / "a.html").read_text("utf-8")
 
 
 def test_more_frames_of_the_same_bushes_never_narrow_an_interval(conclude):
@@ -156,6 +162,7 @@ def test_a_spray_is_shown_before_and_after_beside_unsprayed_sections(conclude, t
         diary=[
             spray | {"sections": ["sprayed", "next day", "once"]},
             spray | {"sections": "other product", "date": ago(3)},
+            spray | {"sections": "other product", "date": ago(3), "product": "oil"},
             {"date": ago(2), "work": "plucking"},
         ],
     )
@@ -169,6 +176,9 @@ def test_a_spray_is_shown_before_and_after_beside_unsprayed_sections(conclude, t
     ]
     assert (outcome.unaffected, latest.uncompared) == (["well"], ["once"])
     assert "(20 of 400 leaves, 5.0%) after; -35.0 points (" in summary(findings, tmp_path)
+    shown = page(findings, tmp_path)
+    assert "left <small>not sprayed" in shown and "none before or after: well." in shown
+    assert "sulphur + oil" in shown and "spraying oil + spraying sulphur" in shown
 
 
 def test_a_spray_is_not_compared_by_a_glance_nor_a_visit_called_nothing(conclude, tmp_path):
@@ -192,6 +202,8 @@ def test_a_spray_is_not_compared_by_a_glance_nor_a_visit_called_nothing(conclude
     assert [each.trend for each in glance.outcomes[0].sprayed] == ["lower"]
     assert [outcome.label for outcome in threshold.outcomes] == ["leaf_spot"]
     assert (renamed.compared, renamed.uncompared) == ([], ["renamed"])
+    shown = page(findings, tmp_path)
+    assert "Nothing stood out" not in shown and "Not looked for: Leaf rust." in shown
 
 
 def test_simulated_frames_and_wild_clocks_stay_out_of_a_real_report(conclude, tmp_path):

@@ -49,10 +49,12 @@ def test_the_kinds_of_not_knowing_are_kept_apart(conclude):
 def test_an_inconclusive_section_is_given_its_true_cause(conclude):
     _, found = conclude(
         flight("noisy", 40, healthy=94, red_spider=6)
+        + flight("plain", healthy=20, model=Model("m", ("healthy", "damaged")))
         + flight("muddled", healthy=140, ago_days=9)
         + walk("muddled", ["ambiguous"] * 12 + ["healthy"] * 8),
         false_alarms="6%",
     )
+    assert found["plain"].note.endswith("knows no disease to rule out")
     assert found["noisy"].note.startswith("Red spider on 240 of 4,000 leaves (6.0%): too little")
     assert found["muddled"].note == "the model could not name most leaves"
 

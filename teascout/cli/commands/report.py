@@ -47,9 +47,9 @@ def command(
     if out.suffix.lower() not in (".html", ".htm"):
         raise typer.BadParameter("--out must end in .html; for a PDF, print that from a browser")
     for path in export or []:
-        exports.export_format(path)
         if any(given and given.resolve() == path.resolve() for given in (sections, diary)):
             raise typer.BadParameter(f"--export would overwrite your own {path}")
+        exports.export_format(path)
     told = read_toml(estate, Estate) if estate else Estate()
     findings = survey(
         data_dir,
