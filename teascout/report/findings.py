@@ -182,8 +182,10 @@ def _verdicts(judge: Judge, series: list[Series]) -> Iterator[Verdict]:
     """Of each series' latest survey, and of earlier visits that no later survey has lifted."""
 
     def lifts(later: Survey, survey: Survey) -> bool:
-        is_glance = later.is_glance_beside(survey)
-        return not is_glance or judge.verdict(later).status is SectionStatus.CLEAN
+        if later.is_glance_beside(survey) and judge.verdict(later).status != SectionStatus.CLEAN:
+            return False
+        causes = [] if survey.camera else judge.verdict(survey).causes
+        return not any(later.layout.misses(survey.lon_lat[c.evidence.found]) for c in causes)
 
     for own in series:
         # A fixed camera sees one spot, so it supersedes no walk or flight.

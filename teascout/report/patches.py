@@ -38,13 +38,19 @@ class Layout:
         self._placed = np.flatnonzero(~np.isnan(lon_lat).any(axis=1))
         self._origin = lon_lat[self._placed[0]] if self._placed.size else np.zeros(2)
         self._points = shapely.points(offsets_m(lon_lat[self._placed], *self._origin[::-1]))
-        tree = shapely.STRtree(self._points)
+        tree = self._tree = shapely.STRtree(self._points)
         _, gaps_m = tree.query_nearest(
             self._points, return_distance=True, exclusive=True, all_matches=False
         )
         self.reach_m = float(np.clip(_REACH * np.median(gaps_m) if gaps_m.size else 0, *_REACH_M))
         touching = tree.query(self._points, "dwithin", 2 * self.reach_m).shape[1]
         self.neighbours = max(1.0, touching / max(self._placed.size, 1) - 1)  # of a stop
+
+    def misses(self, lon_lat: np.ndarray) -> bool:
+        """Whether most of these places have no stop near them. Without GPS, none is missed."""
+        places = shapely.points(offsets_m(lon_lat[~np.isnan(lon_lat[:, 0])], *self._origin[::-1]))
+        near = np.unique(self._tree.query(places, "dwithin", 2 * self.reach_m)[0])
+        return self._placed.size > 0 and 2 * len(near) < len(places)
 
     def patches(self, found: np.ndarray) -> list[Patch]:
         """Of the stops that are marked in `found` and have a position."""

@@ -9,7 +9,7 @@ import numpy as np
 from teascout.core.class_names import display_name
 from teascout.core.results import DAMAGED
 from teascout.report.incidence import at_least, ruled_out
-from teascout.report.patches import Layout, Patch
+from teascout.report.patches import Patch
 from teascout.report.surveys import DAY_LIKENESS, UNFAMILIAR, Survey
 from teascout.report.usual import Usual
 
@@ -57,7 +57,7 @@ class Showing:
     def patches(self) -> list[Patch]:
         """The one with the most flagged leaves first."""
         flagged = self.survey.leaves.of(self.label)
-        patches = self._layout.patches(self.found) if self.stops_found else []
+        patches = self.survey.layout.patches(self.found) if self.stops_found else []
         return sorted(patches, key=lambda patch: -flagged[patch.stops].sum())
 
     @cached_property
@@ -105,10 +105,6 @@ class Showing:
         least = min(max(LEAST_FIND, 2 * self.usual.share), (1 + self.usual.share) / 2)
         return np.ceil(least * self.survey.sample.assessed - 1e-9).clip(1).astype(int)
 
-    @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self.survey.lon_lat)
-
     def _chance_of_spread(self) -> float:
         stops = np.flatnonzero(self.survey.sample.assessed)
         if len(stops) < 2:
@@ -123,7 +119,9 @@ class Showing:
         for patch in self.patches if self.stops_found > 1 else ():
             mildest = np.sort(self._chances(patch.stops, flagged))[:_PATCH_STOPS]
             further = np.arange(len(mildest))  # for the patch of its worst 1, 2, 3... stops
-            ways = max(1, self._layout.neighbours / 2) ** further  # two neighbours are one pair
+            ways = (
+                max(1, self.survey.layout.neighbours / 2) ** further
+            )  # two neighbours are one pair
             luck = np.cumprod(1 + further / _SURVEY_SHAPE)  # each find makes a bad day likelier
             least = min(least, float((mildest ** (1 + further) * ways * luck).min()))
         return stops * least

@@ -3,11 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 
 from teascout.core.results import DAMAGED
 from teascout.report.incidence import Share, share_of
+from teascout.report.patches import Layout
 
 UNFAMILIAR, AMBIGUOUS, UNREADABLE = "unfamiliar", "ambiguous", "unreadable"
 UNNAMED_SIGNS = (DAMAGED, UNFAMILIAR)  # every bush has some
@@ -72,6 +74,10 @@ class Survey:
         if self.camera:
             return f"camera {self.camera}"
         return "close-ups" if self.main_leaves else "wide pictures"
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.lon_lat)
 
     @property
     def is_mostly_unnamed(self) -> bool:

@@ -97,6 +97,12 @@ def test_no_glance_lifts_a_visit_unless_it_looks_clean(conclude):
     assert causes == [{"leaf_spot"}, {"leaf_spot"}, {"leaf_spot", "red_spider"}, set(), set()]
 
 
+def test_a_survey_of_the_other_half_lifts_no_visit(conclude):
+    entries = [e for name in "ab" for e in flight(name, 20, ago_days=2, **SICK)]
+    _, found = conclude(entries + flight("a", 40, healthy=20)[20:] + flight("b", 40, healthy=20))
+    assert [section.status.value for section in found.values()] == ["visit", "looks clean"]
+
+
 @pytest.mark.parametrize("how", ["aloft", "filmed", "crowded"])
 def test_a_walk_and_wider_pictures_of_one_day_are_judged_apart(conclude, how):
     def wide(name, stops, sick=0):
