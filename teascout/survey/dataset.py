@@ -44,7 +44,8 @@ class WrittenDataset:
 
     def __str__(self) -> str:
         lines = [
-            f"{self.photos:,} photos of {self.scenes:,} scenes",
+            f"{self.photos:,} photo{'s' * (self.photos != 1)} of "
+            f"{self.scenes:,} scene{'s' * (self.scenes != 1)}",
             "",
             "train    val   test  class",
         ]

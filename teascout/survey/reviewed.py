@@ -52,13 +52,6 @@ class Reviewed:
     def tracks(self) -> list[str]:
         return [leaf["track"] for leaf in self.leaves if leaf["track"]]
 
-    @property
-    def is_dated(self) -> bool:
-        """A photo that bears no time has that of its scanning. Unlike EXIF's, it has a fraction."""
-        row = self.row
-        own_time = row["dated_by"] == BY_FILE or row["time_s"] % 1 == 0
-        return bool(self.tracks or row["frame"] or own_time)
-
     def image_bgr(self) -> np.ndarray | None:
         return _decoded(stored(self.data_dir, frame_name(self.row["run"], self.row["sequence"])))
 
@@ -118,7 +111,8 @@ def scenes_of(frames: list[Reviewed]) -> list[int]:
     """Frames share a scene, numbered by its first, if anything suggests the same leaves."""
     if not frames:
         return []
-    pairs = [*_same_place(frames), *_same_moment(frames), *_same_bush(frames)]
+    dated = _dated(frames)
+    pairs = [*_same_place(frames), *_same_moment(frames, dated), *_same_bush(frames, dated)]
     return scenes([*map(_look, frames)], pairs).tolist()
 
 
@@ -172,20 +166,33 @@ def _same_place(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:
         yield from pairwise(indices)
 
 
-def _same_moment(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:
+def _dated(frames: list[Reviewed]) -> set[int]:
+    """A photo that bears no time has that of its scanning, or the one that a phone gave to all
+    that were chosen with it. Unlike EXIF's, these have a fraction.
+    """
+    stated = Counter(frame.row["time_s"] for frame in frames if frame.row["dated_by"] == BY_FILE)
+
+    def is_dated(frame: Reviewed) -> bool:
+        time_s = frame.row["time_s"]
+        return bool(frame.tracks or frame.row["frame"] or time_s % 1 == 0 or stated[time_s] == 1)
+
+    return {index for index, frame in enumerate(frames) if is_dated(frame)}
+
+
+def _same_moment(frames: list[Reviewed], dated: set[int]) -> Iterator[tuple[int, int]]:
     timed = sorted(
         ((frame.row["device"], frame.row["camera"]), frame.row["time_s"], index)
         for index, frame in enumerate(frames)
-        if frame.is_dated
+        if index in dated
     )
     for (camera, time_s, index), (next_camera, next_s, following) in pairwise(timed):
         if camera == next_camera and next_s - time_s <= _BURST_S:
             yield index, following
 
 
-def _same_bush(frames: list[Reviewed]) -> Iterator[tuple[int, int]]:
+def _same_bush(frames: list[Reviewed], dated: set[int]) -> Iterator[tuple[int, int]]:
     """Photos with no time or place, each with the next. The trunk knows a bush from any side."""
-    bare = [i for i, f in enumerate(frames) if not f.is_dated and f.row["latitude"] is None]
+    bare = [i for i, f in enumerate(frames) if i not in dated and f.row["latitude"] is None]
     if len(bare) < 2:
         return
     scout = Scout(STARTER, lanes=None)

@@ -67,7 +67,8 @@ def test_a_cameras_frame_is_searched_for_the_leaves_logged_with_other_frames(tmp
     assert labels_in(tmp_path / "data") == [["healthy", "unjudged", "unjudged"]] * 3
 
 
-def test_frames_of_the_same_leaves_share_a_scene(tmp_path):
+@pytest.mark.parametrize("time_s", [None, round(NOW_S) - 999.5], ids=["scanned", "sent together"])
+def test_frames_of_the_same_leaves_share_a_scene(tmp_path, time_s):
     def at(entry, latitude):
         return replace(entry, result=replace(entry.result, pose=Pose(latitude, 94.1)))
 
@@ -78,7 +79,7 @@ def test_frames_of_the_same_leaves_share_a_scene(tmp_path):
         *(shot(n, "healthy", time_s=float(round(NOW_S) - 99 + n)) for n in (6, 7)),
     ]
     others = {8: noise(8), 9: TeaRow().view(0, 640).image_bgr[:640]}
-    undated = [shot(n, "healthy", time_s=None, image_bgr=image) for n, image in others.items()]
+    undated = [shot(n, "healthy", time_s=time_s, image_bgr=image) for n, image in others.items()]
     _, photos = exported(reviewed(tmp_path / "log", pairs + undated), tmp_path / "data", None)
     ordered = sorted(photos, key=lambda photo: int(photo.path.stem.split("-")[1]))
     scenes = [(photo.scene, photos[photo]) for photo in ordered]
