@@ -9,6 +9,7 @@ import numpy as np
 
 from teascout.core.text import printable
 from teascout.learning.check import HeldOut
+from teascout.learning.fitting import forest_classes
 from teascout.learning.learn import Learnt
 from teascout.log.schema import NOT_A_LEAF
 from teascout.survey.wanted import ENOUGH
@@ -127,15 +128,19 @@ def _notes(learnt: Learnt, counts: Counter[str]) -> Iterator[str]:
             f"Look again at the leaves that were named {label}. If they are right, review more "
             "of them on other bushes, and of the classes that got worse."
         )
-    new = [label for label in counts if label not in (*manifest.classes, NOT_A_LEAF)]
+    first_classes = (*forest_classes(learnt.start), NOT_A_LEAF)
+    new = [label for label in counts if label not in first_classes]
     for label in new:
         if counts[label] < ENOUGH:
             yield f"{label} has {_leaves(counts[label])}, and wants {ENOUGH - counts[label]} more."
     for trial in learnt.trials:
-        if trial.label in new and trial.right[1].mean() < _WELL_NAMED:
+        if not trial.new.any() or trial.label in learnt.refused:
+            continue
+        if trial.label != NOT_A_LEAF and trial.right[1].mean() < _WELL_NAMED:
             yield (
-                f"{trial.label} is named in only {trial.right[1].sum()} of {trial.right.shape[1]} "
-                "held-out leaves. Review more of it, on other bushes."
+                f"{trial.label} is named in {trial.right[1].sum()} of "
+                f"{_leaves(trial.right.shape[1], 'held-out')}, which is too few. "
+                "Review more of it, on other bushes."
             )
         elif trial.one_scene and (_gains(trial) or trial.label in new):
             yield (

@@ -9,6 +9,8 @@ from teascout.bundle.namer import Namer
 from teascout.learning.check import HeldOut, trials
 from teascout.learning.examples import Examples
 from teascout.learning.fitting import Fitter
+from teascout.learning.learn import Learnt
+from teascout.learning.outcome import outcome_of
 from teascout.log.schema import NOT_A_LEAF
 
 HEALTHY, DAMAGED = 0, 4
@@ -51,6 +53,18 @@ def test_a_lesson_holds_near_its_examples_and_changes_nothing_else(starter, reme
     assert np.median(novelty) < starter.manifest.thresholds.max_novelty
     before, after = Namer(starter)(remembered[0])[0], namer(remembered[0])[0]
     assert np.isclose(after[:, :5], before).all(1).mean() > 0.99
+
+
+def test_a_lesson_that_has_not_taken_is_told_in_every_round(starter, remembered):
+    features, labels = remembered
+    sick = features[labels == DAMAGED]
+    first = fitter_of(starter, ("blight", sick[:1]))
+    start = Bundle.of(first.manifest, {**starter.contents, **first.files()})
+    second = fitter_of(starter, ("blight", sick[:2]), ("red_spider", sick[50:51]))
+    checked = trials(second, np.array([False, True, True]))
+    notes = " ".join(outcome_of(Learnt(start, second.examples, 0, start, 2, 0, checked)).notes)
+    assert "blight has 2 leaves, and wants 10 more" in notes
+    assert "red_spider is named in 0 of 1 held-out leaf" in notes
 
 
 def test_a_background_in_common_does_not_make_a_clean_leaf_sick(starter, remembered):
