@@ -51,7 +51,7 @@ def test_each_section_has_its_latest_survey_and_its_age(conclude, tmp_path):
         + flight("flown", ago_days=8, **SICK)
         + flight("cured", ago_days=6, **SICK)
         + flight("cured", healthy=20)
-        + flight("two days", ago_days=1, healthy=20)[:10]
+        + flight("two days", ago_days=0.95, healthy=20)[:10]  # a day may have 23 hours
         + flight("two days", healthy=20)[10:]
         + flight("glance", ago_days=6, **SICK)
         + flight("glance", 2, healthy=20)
@@ -59,7 +59,7 @@ def test_each_section_has_its_latest_survey_and_its_age(conclude, tmp_path):
     )
     assert {section.name for section in findings.visits} == {"flown", "glance"}
     assert (found["cured"].status, found["two days"].latest.stops) == (SectionStatus.CLEAN, 20)
-    assert "[8 days old]" in summary(findings, tmp_path)
+    assert f"[{(ago(0) - ago(8)).days} days old]" in summary(findings, tmp_path)
     assert found["last year"].note == f"no records in these dates; its last is of {ago(300)}"
     with open_log(tmp_path) as db:
         elsewhere = Estate(

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from zipfile import ZipFile
 
 import pytest
@@ -11,7 +12,9 @@ from teascout.core.errors import TeascoutError
 from teascout.survey.sections import read_sections
 from tests.survey.test_sections import geojson, square
 
-pytestmark = pytest.mark.skipif(not shutil.which("ogr2ogr"), reason="needs GDAL's programs")
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("ogr2ogr") and find_spec("pyogrio")), reason="needs GDAL's programs and [gis]"
+)
 
 KANDAWALA, UTM = "EPSG:4244", "EPSG:32644"  # the first is 225 m from WGS 84
 WEST, EAST = square(80.75, 6.95, 0.002), square(80.76, 6.95, 0.002)
