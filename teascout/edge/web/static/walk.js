@@ -87,7 +87,9 @@ function verdict(answer) {
   if (sick.length) {
     const causes = counted(sick.map(({ label }) => (label === "damaged" ? "damage" : spoken(label))));
     const words = causes.map(([cause, number]) => `${cause} on ${count(number, "leaf", "leaves")}`);
-    return [sick.some((leaf) => kind(leaf.label) === "sick") ? "sick" : "damaged", words.join(", ")];
+    const lead = kind(largest(leaves).label) === "healthy" ? "largest leaf healthy; " : "";
+    const style = sick.some((leaf) => kind(leaf.label) === "sick") ? "sick" : "damaged";
+    return [style, lead + words.join(", ")];
   }
   const states = leaves.map((leaf) => (leaf.reason === "unreadable" ? leaf.reason : leaf.label));
   const words = counted(states).map(([state, number]) => `${number} ${state}`).join(", ");
