@@ -81,7 +81,7 @@ async function start(kind, ask) {
 byId("learn").onclick = () => start("learn", () => send("POST", "models/learn"));
 byId("roll-back").onclick = async () => {
   const active = store.installed;
-  const earlier = store.models.slice(1).find((model) => model.standing !== "damaged");
+  const earlier = store.models[1]; // if it is damaged, the device says so and changes nothing
   if (await agreed(`Stop using ${active}, and go back to ${earlier.id}?`)) {
     start("rollback", () => send("POST", "models/rollback", { active }));
   }
