@@ -53,7 +53,7 @@ def test_each_section_has_its_latest_survey_and_its_age(conclude, tmp_path):
         + flight("cured", healthy=20)
         + flight("two days", ago_days=0.95, healthy=20)[:10]  # a day may have 23 hours
         + flight("two days", healthy=20)[10:]
-        + flight("glance", ago_days=6, **SICK)
+        + flight("glance", ago_days=5, **SICK)
         + flight("glance", 2, healthy=20)
         + flight("last year", ago_days=300, healthy=20)
     )
