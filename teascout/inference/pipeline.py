@@ -25,7 +25,7 @@ from teascout.inference.legibility import legibility
 # A detector's box that is too weak alone still adds its vote to the other's.
 _WEAK_SCORE = 0.1
 _CROPS_A_STEP = 2  # batches are a multiple of this, which a CPU runs fastest
-_LEAST_CROPS = 10  # fewer are not worth a second lane
+_LEAST_CROPS = 10  # fewer are not worth loading a second lane
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -68,7 +68,7 @@ class Pipeline:
 
     def __init__(self, bundle: Bundle, runner: Runner, lanes: int = 0) -> None:
         self._runner, self._lanes = runner, lanes
-        self._pool = ThreadPoolExecutor(lanes + 1, "lane")
+        self._pool, self._has_spread = ThreadPoolExecutor(lanes + 1, "lane"), False
         self.manifest = manifest = bundle.manifest
         self._decoders = [decoder_for(detector, manifest) for detector in manifest.detectors]
         self._weights = [detector.weight for detector in manifest.detectors]
@@ -117,13 +117,18 @@ class Pipeline:
         count, classes = len(cuttings_bgr), len(self.manifest.classes)
         if not count:
             return np.zeros((0, classes)), np.zeros(0, int), np.zeros(0)
-        steps = math.ceil(count / max(1, self._lanes) / _CROPS_A_STEP)
-        size = min(max(steps * _CROPS_A_STEP, _LEAST_CROPS), MAX_CROPS)
+        lanes = max(1, self._lanes)
+        calls = lanes * math.ceil(count / lanes / MAX_CROPS)  # so that the lanes finish together
+        size = _CROPS_A_STEP * math.ceil(count / calls / _CROPS_A_STEP)
+        size = size if self._has_spread else max(size, _LEAST_CROPS)
         batches = [cuttings_bgr[start : start + size] for start in range(0, count, size)]
         return self._namer(np.concatenate(self._spread(self._describe, batches)))
 
     def _spread(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
-        return list((self._pool.map if self._lanes and len(items) > 1 else map)(work, items))
+        if not self._lanes or len(items) < 2:
+            return list(map(work, items))
+        self._has_spread = True
+        return list(self._pool.map(work, items))
 
     def _describe(self, cuttings_bgr: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         return self._runner.describe(squares(cuttings_bgr, self.manifest.crop_px))
