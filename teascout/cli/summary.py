@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, get_args
 
 from teascout.core.class_names import display_name
 from teascout.core.results import DAMAGED, UNCERTAIN, Doubt, Flaw, Result
+from teascout.core.words import counted
 from teascout.media.video import is_video
-from teascout.report.showing import counted
 from teascout.survey.section_names import natural_order
 
 if TYPE_CHECKING:

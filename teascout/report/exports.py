@@ -7,10 +7,11 @@ from shapely.geometry import MultiPolygon, mapping
 from shapely.geometry.polygon import orient
 
 from teascout.core.errors import TeascoutError
+from teascout.core.words import counted
 from teascout.log.schema import Fields
 from teascout.report.findings import Findings, Section
 from teascout.report.patches import Patch
-from teascout.report.showing import Showing, counted, name_of
+from teascout.report.showing import Showing, name_of
 from teascout.report.surveys import Survey
 from teascout.survey.formats import WRITERS, Columns, saving_text
 

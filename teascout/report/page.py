@@ -5,11 +5,12 @@ from pathlib import Path
 import jinja2
 
 from teascout.core.class_names import display_name, signs
+from teascout.core.words import counted
 from teascout.log.database import open_log
 from teascout.report import drawings
 from teascout.report.examples import Gallery
 from teascout.report.findings import FRESH_DAYS, Findings
-from teascout.report.showing import RECALL, counted, name_of, percent
+from teascout.report.showing import RECALL, name_of, percent
 from teascout.report.sprays import WINDOW, sprays
 from teascout.report.summary import age, cautions, points
 from teascout.report.verdict import SectionStatus

@@ -33,10 +33,6 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
-
-
 @dataclass(frozen=True, eq=False)
 class Showing:
     survey: Survey
@@ -119,9 +115,8 @@ class Showing:
         for patch in self.patches if self.stops_found > 1 else ():
             mildest = np.sort(self._chances(patch.stops, flagged))[:_PATCH_STOPS]
             further = np.arange(len(mildest))  # for the patch of its worst 1, 2, 3... stops
-            ways = (
-                max(1, self.survey.layout.neighbours / 2) ** further
-            )  # two neighbours are one pair
+            pairs = max(1, self.survey.layout.neighbours / 2)  # two neighbours are one pair
+            ways = pairs**further
             luck = np.cumprod(1 + further / _SURVEY_SHAPE)  # each find makes a bad day likelier
             least = min(least, float((mildest ** (1 + further) * ways * luck).min()))
         return stops * least

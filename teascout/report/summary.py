@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from teascout.core.text import printable
+from teascout.core.words import counted
 from teascout.report.findings import FRESH_DAYS, Findings, Section
-from teascout.report.showing import counted, name_of, percent
+from teascout.report.showing import name_of, percent
 from teascout.report.sprays import Comparison, sprays
 from teascout.report.usual import UNMEASURED_RATE
 from teascout.survey.filters import ALL_TIME

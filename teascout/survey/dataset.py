@@ -16,6 +16,7 @@ from teascout.core.errors import DatasetError
 from teascout.core.progress import track
 from teascout.core.results import Result
 from teascout.core.text import printable
+from teascout.core.words import counted
 from teascout.log.database import open_log
 from teascout.log.schema import NOT_A_LEAF
 from teascout.media.images import encode_jpeg
@@ -44,8 +45,7 @@ class WrittenDataset:
 
     def __str__(self) -> str:
         lines = [
-            f"{self.photos:,} photo{'s' * (self.photos != 1)} of "
-            f"{self.scenes:,} scene{'s' * (self.scenes != 1)}",
+            f"{counted(self.photos, 'photo')} of {counted(self.scenes, 'scene')}",
             "",
             "train    val   test  class",
         ]

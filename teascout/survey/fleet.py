@@ -201,7 +201,7 @@ def _fault(rows: list[Fields], trouble: Fields | None, heard_s: float) -> str | 
     if heard_s - last["last_s"] > _NO_PICTURE_S:
         return f"has given no picture since {_date(last['last_s'])}"
     usable_s = next(filter(None, (row["assessed_s"] for row in reversed(rows))), rows[0]["first_s"])
-    if last["last_s"] - usable_s > _NO_PICTURE_S:
+    if last["reason"] and last["last_s"] - usable_s > _NO_PICTURE_S:
         return f"has given no usable picture since {_date(usable_s)}: {last['reason']}"
     return None
 
