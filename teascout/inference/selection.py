@@ -19,7 +19,7 @@ from teascout.inference.backends import BACKENDS, backend_class, installed
 from teascout.inference.backends.base import MAX_CROPS, Backend, Runner
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
-# On a GPU, INT8's conversions can cost more than its products save. On a CPU they never have.
+# On a GPU, INT8's conversions can cost more than its products save.
 _RIVALS: dict[tuple[str, Precision], Precision] = {("tensorrt", "int8"): "fp16"}
 
 
