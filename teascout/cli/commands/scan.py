@@ -69,7 +69,8 @@ def command(
     else:
         sections = dict.fromkeys(files, printable(tidy(section))) if section else {}
     annotator = Annotator(annotate, files) if annotate else None
-    scout = Scout(bundle.result(), backend, precision, lanes=None)
+    is_one_photo = len(files) == 1 and not is_video(files[0])
+    scout = Scout(bundle.result(), backend, precision, lanes=1 if is_one_photo else None)
     healthy = scout.bundle.manifest.healthy
     stated, summary, kept = Pose(height_m=distance), Summary(healthy, left_out), 0
 
