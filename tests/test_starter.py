@@ -8,6 +8,10 @@ import sys
 import pytest
 import yaml
 
+from teascout.datasets.loading import load_dataset
+from teascout.evaluation.evaluate import respelt
+from teascout.evaluation.leaf_score import leaf_score
+from teascout.evaluation.observe import observe
 from teascout.media.images import read_bgr
 from tests.cli.test_spine import assert_run_logs_what_scan_prints, records
 
@@ -35,8 +39,17 @@ def independently_scored(cli, data, name, split):
     return json.loads(subprocess.check_output(command, input=lines.encode()))
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_its_figures_by_an_independent_scorer(cli, data, name):
+def test_its_figures_on_causes(scout, data):
+    dataset, published = load_dataset(data / "tea-field"), PUBLISHED["tea-field"]
+    manifest = respelt(scout.bundle.manifest, dataset.names)
+    seen = observe(scout, dataset.split("test"), "judging")
+    outcomes = [outcome for one in seen for outcome in one.outcomes(manifest, dataset.names)]
+    score = leaf_score(outcomes, manifest.healthy)
+    assert {key: getattr(score, key) for key in published} == pytest.approx(published, abs=SLACK)
+
+
+@pytest.mark.parametrize("name", ["tea-rows", "tea-healthy"])
+def test_its_figures_on_health_by_an_independent_scorer(cli, data, name):
     scored = independently_scored(cli, data, name, data / name / "test")
     assert {key: scored[key] for key in PUBLISHED[name]} == pytest.approx(
         PUBLISHED[name], abs=SLACK
