@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from teascout.core.text import printable
+from teascout.core.words import counted
 from teascout.learning.check import HeldOut
 from teascout.learning.fitting import forest_classes
 from teascout.learning.learn import Learnt
@@ -162,4 +163,4 @@ def _notes(learnt: Learnt, counts: Counter[str]) -> Iterator[str]:
 
 
 def _leaves(count: int, kind: str = "") -> str:
-    return " ".join(filter(None, (f"{count:,}", kind, "leaf" if count == 1 else "leaves")))
+    return counted(count, f"{kind} leaf".lstrip(), f"{kind} leaves".lstrip())

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from teascout.core.words import counted
 from teascout.log.database import add_frame, add_model, insert, named_rows
 from teascout.log.known import add_video, complete, held_as, is_complete, number_in
 from teascout.log.labels import Labels
@@ -21,13 +22,10 @@ class Copied:
     left_out: int = 0  # pictures, for lack of space
 
     def __str__(self) -> str:
-        def some(count: int, one: str, several: str) -> str:
-            return f"{count:,} {one if count == 1 else several}"
-
-        leaves, frames = some(self.leaves, "leaf", "leaves"), some(self.frames, "frame", "frames")
-        text = f"{leaves}, {frames} and {some(self.crops, 'crop', 'crops')}"
+        leaves, frames = counted(self.leaves, "leaf", "leaves"), counted(self.frames, "frame")
+        text = f"{leaves}, {frames} and {counted(self.crops, 'crop')}"
         if self.corrections:
-            text += f", with {some(self.corrections, 'correction', 'corrections')}"
+            text += f", with {counted(self.corrections, 'correction')}"
         return text
 
 

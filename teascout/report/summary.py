@@ -106,9 +106,8 @@ def _of_models(findings: Findings) -> Iterator[str]:
         yield f"No model here knows {', '.join(named)}: only leaves named so in review count."
     for model in logged.labels.models.values():  # a threshold holds under either name
         known |= {name for pair in model.aliases.items() if known & {*pair} for name in pair}
-    if idle := [
-        name for name in findings.estate.thresholds if name in {*logged.labels.classes} - known
-    ]:
+    unused = {*logged.labels.classes} - known
+    if idle := [name for name in findings.estate.thresholds if name in unused]:
         yield f"No model in use knows {', '.join(idle)}, so your threshold ranks nothing."
 
 
